@@ -1,0 +1,93 @@
+"""Nearest neighbours by blocked matrix products, in bounded memory; and the centroids that narrow the search."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cosalign.core.arrays import Array, Floats, spans
+from cosalign.core.jit import inlined, kernel
+from cosalign.core.pooling import make_unit
+from cosalign.core.threads import Team
+
+_QUERIES, _CANDIDATES = 512, 2048
+NONE = np.float32(-4)  # below any cosine
+
+
+@inlined
+def _insert(scores: Array, ids: Array, row: int, score: float, found: int) -> None:
+    at = scores.shape[1] - 1
+    while at and scores[row, at - 1] < score:
+        scores[row, at], ids[row, at] = scores[row, at - 1], ids[row, at - 1]
+        at -= 1
+    scores[row, at], ids[row, at] = score, found
+
+
+@kernel
+def _keep_best(block: Array, rows: Array, columns: Array, scores: Array, ids: Array) -> None:
+    for i in range(len(block)):
+        line, row = block[i], rows[i]
+        least = scores[row, -1]
+        for start in range(0, len(line), 32):
+            part, better = line[start : start + 32], 0
+            for j in range(len(part)):  # without a branch, so that it is vectorised
+                better += part[j] > least
+            for j in range(len(part) if better else 0):
+                if part[j] > least:
+                    _insert(scores, ids, row, part[j], columns[start + j])
+                    least = scores[row, -1]
+
+
+@kernel
+def _merge(scores: Array, ids: Array, rows: Array, new_scores: Array, new_ids: Array) -> None:
+    for i in range(len(rows)):
+        for j in range(new_scores.shape[1]):
+            if new_scores[i, j] > scores[rows[i], -1] and not (ids[rows[i]] == new_ids[i, j]).any():
+                _insert(scores, ids, rows[i], new_scores[i, j], new_ids[i, j])
+
+
+@dataclass(frozen=True)
+class Best:
+    """Each query's best candidates so far, best first. An empty place has the id -1."""
+
+    scores: Floats
+    ids: Array
+
+    @classmethod
+    def empty(cls, queries: int, k: int) -> Best:
+        return cls(np.full((queries, k), NONE), np.full((queries, k), -1, np.int64))
+
+    def search(self, queries: Floats, rows: Array, candidates: Floats, ids: Array) -> None:
+        """Offer the candidates to the queries, whose places here are `rows`."""
+        for mine in spans(len(queries), _QUERIES):
+            for theirs in spans(len(candidates), _CANDIDATES):
+                _keep_best(queries[mine] @ candidates[theirs].T, rows[mine], ids[theirs], self.scores, self.ids)
+
+    def merge(self, rows: Array, other: Best) -> None:
+        _merge(self.scores, self.ids, rows, other.scores, other.ids)
+
+    def mean(self) -> Floats:
+        found = self.ids >= 0
+        return np.asarray((self.scores * found).sum(axis=1) / np.maximum(1, found.sum(axis=1)), np.float32)
+
+
+def nearest(queries: Floats, candidates: Floats, k: int, team: Team | None = None) -> Best:
+    best, ids = Best.empty(len(queries), k), np.arange(len(candidates))
+    (team or Team(None, 1)).split(
+        lambda lo, hi: best.search(queries[lo:hi], np.arange(lo, hi), candidates, ids), len(queries)
+    )
+    return best
+
+
+def centroids(vectors: Floats, count: int, rng: np.random.Generator, team: Team, rounds: int = 6) -> Floats:
+    """Spherical k-means."""
+    from scipy.sparse import csr_array
+
+    centres = vectors[rng.choice(len(vectors), min(count, len(vectors)), replace=False)]
+    for _ in range(rounds):
+        homes = nearest(vectors, centres, 1, team).ids[:, 0]
+        members = csr_array((np.ones(len(homes), np.float32), (homes, np.arange(len(homes)))), (len(centres), len(homes)))
+        centres = np.ascontiguousarray(members @ vectors + np.float32(1e-3) * centres)
+        make_unit(centres)
+    return centres

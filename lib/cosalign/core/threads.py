@@ -1,0 +1,58 @@
+"""Plain threads over kernels that release the GIL.
+
+BLAS is held to one thread meanwhile, and each of ours multiplies its own rows: two pools that spin-wait for the same
+cores would starve each other.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from cosalign.core.arrays import spans
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def default_threads() -> int:
+    """OMP_NUM_THREADS, which Spark sets to a task's cores in its workers, else the cores of this process."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    if asked.isdigit() and int(asked) > 0:
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _controller() -> Any:
+    return ThreadpoolController()
+
+
+class Team:
+    def __init__(self, pool: ThreadPoolExecutor | None, size: int) -> None:
+        self._pool, self.size = pool, size
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        return list(self._pool.map(function, items) if self._pool else map(function, items))
+
+    def split(self, function: Callable[[int, int], R], count: int, pieces: int = 1) -> list[R]:
+        """Call `function(start, stop)` on `pieces` ranges per thread that cover `count` items."""
+        size = max(1, -(-count // (self.size * pieces)))
+        return self.map(lambda span: function(span.start, span.stop), spans(count, size))
+
+
+@contextmanager
+def team(threads: int | None = None) -> Iterator[Team]:
+    size = threads or default_threads()
+    with _controller().limit(limits=1, user_api="blas"):
+        if size == 1:
+            yield Team(None, 1)
+        else:
+            with ThreadPoolExecutor(size) as pool:
+                yield Team(pool, size)

@@ -1,0 +1,150 @@
+"""The tokeniser: UTF-8 bytes to token spans and hashes.
+
+A token is a run of word characters or one other sign; combining marks stay with what they follow. In scripts written
+without spaces, each character is a token, and so is each pair of them (each triple too, in the alphabetic ones).
+Text is cut as it stands, and only distinct tokens are normalised later, which is far less work.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from cosalign.core.arrays import Array, Strings, bounded_spans, make_strings, one_chunk, string_buffers
+from cosalign.core.characters import IDEOGRAPH, MARK, SPACE, UNSPACED, WORD, class_runs, expand_runs, fold
+from cosalign.core.hashing import BASIS, absorb, finish, hash_range, hash_strings, number_distinct
+from cosalign.core.jit import inlined, kernel
+
+TOKENIZER_VERSION = 1
+
+
+@inlined
+def decode(data: Array, i: int, stop: int) -> tuple[int, int]:
+    """The code point at byte `i` and its length; a space where the bytes are cut short or out of range."""
+    lead = np.int64(data[np.uint64(i)])
+    size = 1 if lead < 0xC0 else 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
+    code: Any = lead
+    if lead >= 0x80:
+        if size == 1 or i + size > stop:
+            code, size = 32, 1
+        else:
+            code = lead & (0x7F >> size)
+            for j in range(1, size):
+                code = (code << 6) | (data[np.uint64(i + j)] & 0x3F)
+            if code > 0x10FFFF:
+                code = 32
+    return code, size
+
+
+@kernel
+def _scan(data: Array, bounds: Array, classes: Array, hashes: Array, starts: Array, stops: Array, offsets: Array) -> None:
+    count = 0
+    offsets[0] = 0
+    for row in range(len(bounds) - 1):
+        i, stop = bounds[row], bounds[row + 1]
+        previous = before_previous = -1
+        while i < stop:
+            code, size = decode(data, i, stop)
+            kind = classes[np.uint64(code)]
+            if kind == SPACE or kind == MARK:  # noqa: SIM109 - a tuple would be built in the loop
+                i += size
+                previous = before_previous = -1
+                continue
+            start, state = i, BASIS
+            while True:
+                for j in range(size):
+                    state = absorb(state, data[np.uint64(i + j)])
+                i += size
+                if kind == WORD:
+                    while i < stop and data[np.uint64(i)] < 0x80 and classes[data[np.uint64(i)]] == WORD:
+                        state = absorb(state, data[np.uint64(i)])
+                        i += 1
+                if i >= stop:
+                    break
+                code, size = decode(data, i, stop)
+                following = classes[np.uint64(code)]
+                if following != MARK and not (following == WORD and kind == WORD):
+                    break
+            if kind >= IDEOGRAPH:
+                for first in (before_previous if kind == UNSPACED else -1, previous):
+                    if first >= 0:
+                        hashes[count], starts[count], stops[count] = hash_range(data, first, i), first, i
+                        count += 1
+                before_previous, previous = previous, start
+            else:
+                previous = before_previous = -1
+            hashes[count], starts[count], stops[count] = finish(state), start, i
+            count += 1
+        offsets[row + 1] = count
+
+
+@kernel
+def _gather(data: Array, starts: Array, stops: Array) -> tuple[Array, Array]:
+    offsets = np.zeros(len(starts) + 1, np.int64)
+    for i in range(len(starts)):
+        offsets[i + 1] = offsets[i] + stops[i] - starts[i]
+    out = np.empty(offsets[-1], np.uint8)
+    for i in range(len(starts)):
+        for j in range(stops[i] - starts[i]):
+            out[offsets[i] + j] = data[starts[i] + j]
+    return out, offsets
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """The tokens of some texts: text `i` has those from `offsets[i]` to `offsets[i + 1]`."""
+
+    data: Array
+    hashes: Array
+    starts: Array
+    stops: Array
+    offsets: Array
+
+    def words(self, positions: Array | slice = slice(None)) -> Strings:
+        return make_strings(*_gather(self.data, self.starts[positions], self.stops[positions]))
+
+
+@dataclass(frozen=True)
+class Numbered:
+    """Texts as numbers into their distinct words."""
+
+    words: Strings
+    ids: Array
+    offsets: Array
+
+
+class Tokenizer:
+    def __init__(self, runs: Array | None = None) -> None:
+        self.runs = class_runs() if runs is None else runs
+        self.classes = expand_runs(self.runs)
+
+    def __reduce__(self) -> tuple[type[Tokenizer], tuple[Array]]:
+        return Tokenizer, (np.array(self.runs),)
+
+    def scan(self, texts: Strings) -> Tokens:
+        data, bounds = string_buffers(texts)
+        most = int(bounds[-1] - bounds[0])  # a character yields no more tokens than it has bytes
+        hashes, starts, stops = np.empty(most, np.uint64), np.empty(most, np.int64), np.empty(most, np.int64)
+        offsets = np.empty(len(bounds), np.int64)
+        _scan(data, bounds, self.classes, hashes, starts, stops, offsets)
+        count = offsets[-1]
+        return Tokens(data, hashes[:count], starts[:count], stops[:count], offsets)
+
+    def number(self, texts: Strings) -> Numbered:
+        """The texts' folded words."""
+        texts = one_chunk(texts)
+        words, ids, offsets = [pa.array([], pa.large_string())], [], [np.zeros(1, np.int64)]
+        for span in bounded_spans(string_buffers(texts)[1], 1 << 16, 1 << 22):
+            tokens = self.scan(texts[span])
+            numbers, firsts = number_distinct(tokens.hashes)
+            words.append(fold(tokens.words(firsts)))
+            ids.append(numbers)
+            offsets.append(tokens.offsets[1:] + offsets[-1][-1])
+        spellings = pa.concat_arrays(words)
+        merged, firsts = number_distinct(hash_strings(spellings))
+        bases = np.cumsum([len(chunk) for chunk in words])
+        renumbered = [merged[base:][numbers] for base, numbers in zip(bases, ids, strict=False)]
+        return Numbered(spellings.take(firsts), np.concatenate([merged[:0], *renumbered]), np.concatenate(offsets))

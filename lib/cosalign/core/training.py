@@ -1,0 +1,182 @@
+"""Learning one subword table for all languages from parallel sentences."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from cosalign.core.arrays import Array, Floats, Strings, aligned, offsets_of, spans
+from cosalign.core.characters import fold
+from cosalign.core.contrastive import Objective, Stepper, Text
+from cosalign.core.hashing import SortedKeys, hash_strings, number_distinct
+from cosalign.core.neighbours import centroids, nearest
+from cosalign.core.pooling import Pooling
+from cosalign.core.subwords import features, initial_rows
+from cosalign.core.tables import LearnedTable
+from cosalign.core.threads import Team
+from cosalign.core.tokens import Tokenizer
+from cosalign.core.vocabulary import Vocabulary
+
+TABLE_BYTES = 140_000_000
+BATCH = 1024
+MAX_EPOCHS = 40
+MIN_COUNT = 2
+MAX_TOKENS = 256  # longer texts are not trained on
+OBJECTIVE = Objective()
+BALANCE = 0.5
+FIXED = 0
+NEAR = 1
+GAIN = 0.01
+
+
+@dataclass(frozen=True)
+class Pairs:
+    left: Strings
+    right: Strings
+
+    def __len__(self) -> int:
+        return len(self.left)
+
+    def take(self, rows: Array) -> Pairs:
+        return Pairs(self.left.take(rows), self.right.take(rows))
+
+
+@dataclass(frozen=True)
+class Trained:
+    table: LearnedTable
+    epochs: int
+
+
+def _idf(keys: Array, vocabularies: Sequence[Vocabulary], classes: Array) -> Array:
+    """From 0 to 1, by the language in which the feature is commonest."""
+    index, weights = SortedKeys(keys), np.ones(len(keys))
+    for vocabulary in vocabularies:
+        own, offsets, _ = features(fold(vocabulary.words), classes)
+        found, repeated = index.find(own), np.repeat(vocabulary.counts, np.diff(offsets))
+        counts = np.bincount(found[found >= 0], repeated[found >= 0], len(keys))
+        documents = max(2.0, vocabulary.counts.sum() / 8)
+        weights = np.minimum(weights, np.log((1 + documents) / (1 + counts)) / math.log(1 + documents))
+    return np.maximum(weights, 0.05).astype(np.float32)
+
+
+def _prepare(
+    texts: Strings, weights: Array, vocabularies: Sequence[Vocabulary], tokenizer: Tokenizer, width: int
+) -> tuple[Text, Array, Floats]:
+    """Sentences as rows of a new table, and the keys of its trainable rows. `weights` counts each text's worth."""
+    numbered = tokenizer.number(texts)
+    words = len(numbered.words)
+    word_counts = np.zeros(words)
+    for span in spans(len(weights), 1 << 16):
+        bounds = numbered.offsets[span.start : span.stop + 1]
+        word_counts += np.bincount(numbered.ids[bounds[0] : bounds[-1]], np.repeat(weights[span], np.diff(bounds)), words)
+    keys, offsets, optional = features(numbered.words, tokenizer.classes)
+    owners = np.repeat(np.arange(words, dtype=np.int32), np.diff(offsets))
+    numbers, firsts = number_distinct(keys)
+    counts = np.bincount(numbers, word_counts[owners])
+    commonest = np.argsort(-counts, kind="stable")[: TABLE_BYTES // (2 * width + 8)]
+    stored = np.sort(keys[firsts[commonest[counts[commonest] >= MIN_COUNT]]])
+    rows = SortedKeys(stored).find(keys)
+
+    # A word's other features never change, so one fixed row holds their sum.
+    dropped = optional & (rows[offsets[:-1]] < 0)
+    rare = np.flatnonzero((rows < 0) & ~dropped[owners])
+    _, leads, slots = np.unique(owners[rare], return_index=True, return_inverse=True)
+    table = aligned(len(stored) + len(leads), width)
+    initial_rows(stored, _idf(stored, vocabularies, tokenizer.classes), np.arange(len(stored)), table)
+    initial_rows(keys[rare], np.ones(len(rare), np.float32), len(stored) + slots, table)
+    rows[rare[leads]] = len(stored) + np.arange(len(leads))
+    word_offsets = offsets_of(np.bincount(owners[rows >= 0], minlength=words))
+    scales = (1 / np.sqrt(np.diff(offsets))).astype(np.float32)
+
+    ids, sentence_offsets = numbered.ids, numbered.offsets
+    if dropped.any():
+        gone = np.flatnonzero(dropped[ids])
+        ids, sentence_offsets = np.delete(ids, gone), sentence_offsets - np.searchsorted(gone, sentence_offsets)
+    return Text(sentence_offsets, ids, word_offsets, rows[rows >= 0], scales, len(stored)), stored, table
+
+
+def _embed(stepper: Stepper, sentences: Array) -> Floats:
+    return np.concatenate([stepper.embed(sentences[span]) for span in spans(len(sentences), 2048)])
+
+
+def _clusters(stepper: Stepper, sentences: Array, rng: np.random.Generator, team: Team) -> Array:
+    """Sentences that are alike, and so each other's hard negatives."""
+    count = min(256, len(sentences) // (BATCH // 4) + 1)
+    centres = centroids(_embed(stepper, rng.permutation(sentences)[: 40 * count]), count, rng, team, rounds=3)
+    homes = [nearest(stepper.embed(sentences[span]), centres, 1, team).ids for span in spans(len(sentences), 4096)]
+    return np.concatenate(homes)[:, 0]
+
+
+def _batches(pairs: Array, clusters: Array, rng: np.random.Generator) -> Iterator[Array]:
+    order = rng.permutation(len(pairs))
+    order = order[np.argsort(rng.permutation(clusters.max() + 1)[clusters[order]], kind="stable")]
+    return (pairs[part] for part in np.array_split(order, max(1, round(len(order) / BATCH))))
+
+
+def _held_out_loss(stepper: Stepper, pairs: Array) -> float:
+    logits = _embed(stepper, pairs[:, 0]) @ _embed(stepper, pairs[:, 1]).T / np.float32(0.05)
+    shared = (pairs[:, None, 0] == pairs[:, 0]) | (pairs[:, None, 1] == pairs[:, 1])
+    exps = np.exp(logits)
+    own = exps.diagonal().copy()
+    exps[shared] = 0
+    return float(np.mean(np.log1p(exps.sum(axis=0) / own) + np.log1p(exps.sum(axis=1) / own)) / 2)
+
+
+def train(
+    groups: Sequence[Pairs],
+    held_out: Sequence[Pairs],
+    vocabularies: Sequence[Vocabulary],
+    tokenizer: Tokenizer,
+    pooling: Pooling,
+    width: int,
+    seed: int,
+    team: Team,
+    epochs: int | None = None,
+    watch: Callable[[int, int], Callable[[int], None]] = lambda epoch, pairs: lambda done: None,
+) -> Trained:
+    """Each group is one pair of languages. Without `epochs`, training ends when the held-out loss stops falling."""
+    rng = np.random.default_rng(seed)
+    everything = [*groups, *held_out]
+    texts = pa.concat_arrays([side.cast(pa.large_string()) for pairs in everything for side in (pairs.left, pairs.right)])
+    numbers, firsts = number_distinct(hash_strings(texts))
+    bounds = offsets_of(np.array([2 * len(pairs) for pairs in everything]))
+    numbered = [numbers[lo:hi].reshape(2, -1).T for lo, hi in zip(bounds, bounds[1:], strict=False)]
+    # A small language is repeated, so that a large one does not drown it.
+    repeats = [round(min(6, (max(map(len, groups)) / len(pairs)) ** BALANCE)) for pairs in groups]
+    weights = np.zeros(len(firsts))
+    for pairs, times in zip(numbered, repeats, strict=False):
+        weights[pairs.ravel()] = np.maximum(weights[pairs.ravel()], times)
+    text, keys, table = _prepare(texts.take(firsts), weights, vocabularies, tokenizer, width)
+    del texts
+    lengths = np.diff(text.sentence_offsets)
+    numbered = [pairs[((lengths[pairs] > 0) & (lengths[pairs] <= 8 * MAX_TOKENS)).all(axis=1)] for pairs in numbered]
+    training = [(pairs, times) for pairs, times in zip(numbered, repeats, strict=False) if len(pairs)]
+    checks = [pairs for pairs in numbered[len(groups) :] if len(pairs) > 1]
+
+    stepper = Stepper(text, table, np.array(pooling.gains), pooling.mean, OBJECTIVE, team)
+    clusters = [np.zeros(len(pairs), np.int64) for pairs, _ in training]
+    losses: list[float] = []
+    for epoch in range(1, (epochs or FIXED or MAX_EPOCHS) + 1):
+        if NEAR and epoch in (2, 5):
+            clusters = [_clusters(stepper, pairs[:, 1], rng, team) for pairs, _ in training]
+        batches = [
+            batch
+            for (pairs, times), homes in zip(training, clusters, strict=True)
+            for _ in range(times)
+            for batch in _batches(pairs, homes, rng)
+        ]
+        advance = watch(epoch, sum(map(len, batches)))
+        for number in rng.permutation(len(batches)):
+            stepper.step(*np.ascontiguousarray(batches[number].T), rng)
+            advance(len(batches[number]))
+        losses.append(float(np.mean([_held_out_loss(stepper, pairs) for pairs in checks])) if checks else -epoch)
+        HOOK(epoch, losses[-1], lambda: LearnedTable(keys, table[: len(keys)].astype(np.float16), tokenizer.classes))
+        if not (epochs or FIXED) and epoch > 3 and checks and losses[-1] > losses[-3] * (1 - 2 * GAIN):
+            break
+    return Trained(LearnedTable(keys, table[: len(keys)].astype(np.float16), tokenizer.classes), epoch)
+
+HOOK = lambda *a: None

@@ -1,0 +1,1 @@
+"""The jobs: Arrow batches in, batches or sums out. All of them run without a JVM."""
