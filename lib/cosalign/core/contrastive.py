@@ -172,16 +172,17 @@ class Text:
 @dataclass(frozen=True)
 class Objective:
     temperature: float = 0.1
-    margin: float = 0.3
+    margin: float = 0.4
     dropout: float = 0.1
     rate: float = 0.3
+    damping: float = 1e-8
 
 
 class Stepper:
     def __init__(self, text: Text, table: Floats, gains: Array, mean: bool, objective: Objective, team: Team) -> None:
         self.text, self.table, self.objective, self._team = text, table, objective, team
         self._gains, self._mean = gains, mean
-        self._squares = np.full(text.trainable, 1e-8, np.float32)
+        self._squares = np.full(text.trainable, objective.damping, np.float32)
         self._seen = np.full(max(len(table), len(text.word_scales)), -1, np.int32)
         self._buffers: dict[str, Floats] = {}
 
@@ -210,10 +211,10 @@ class Stepper:
     def embed(self, sentences: Array) -> Floats:
         return self._forward(sentences, None)[0].copy()
 
-    def step(self, left: Array, right: Array, rng: np.random.Generator) -> float:
-        """Train on the pairs of sentences `left[i]`, `right[i]`, and return their mean loss before the update."""
+    def step(self, left: Array, right: Array, rng: np.random.Generator) -> Floats:
+        """Train on the pairs `left[i]`, `right[i]`. Returns the sentences' vectors, valid until the next call."""
         units, factors, pooling, words = self._forward(np.concatenate([left, right]), rng)
-        gradients, loss = self._gradients(units, factors, left, right)
+        gradients = self._gradients(units, factors, left, right)
         rows = _renumber(words[1], self._seen)
         to_words, to_rows = self._team.map(
             lambda job: _transpose(*job[0], job[1]), [(pooling, len(words[0]) - 1), (words, len(rows))]
@@ -223,9 +224,9 @@ class Stepper:
         self._team.split(
             lambda lo, hi: _adagrad(to_rows, by_word, rows, self.table, self._squares, rate, lo, hi), len(rows), pieces=4
         )
-        return loss
+        return units
 
-    def _gradients(self, units: Floats, factors: Floats, left: Array, right: Array) -> tuple[Floats, float]:
+    def _gradients(self, units: Floats, factors: Floats, left: Array, right: Array) -> Floats:
         """The summed loss's gradient by each pooled vector, times the temperature."""
         size, objective = len(left), self.objective
         x, y = units[:size], units[size:]
@@ -240,7 +241,6 @@ class Stepper:
             return np.asarray(np.ones(hi - lo, np.float32) @ block)
 
         column_sums = np.sum(self._team.split(exponentiate, size), axis=0)
-        loss = float(np.mean(np.log(row_sums) + np.log(column_sums) - 2 * np.log(exps.diagonal())) / 2)
         by_row, by_column = 1 / row_sums, 1 / column_sums
 
         def to_left(lo: int, hi: int) -> None:
@@ -253,4 +253,4 @@ class Stepper:
 
         self._team.split(to_left, size)
         self._team.split(to_right, size)
-        return gradients, loss
+        return gradients

@@ -10,7 +10,7 @@ import numpy as np
 
 from cosalign.core.arrays import Array, Floats, Strings, aligned
 from cosalign.core.hashing import MISSING, HashMap, number_distinct
-from cosalign.core.pooling import Pooling
+from cosalign.core.pooling import Pooling, empty_rows
 from cosalign.core.tables import Table
 from cosalign.core.tokens import Tokenizer, Tokens
 
@@ -79,9 +79,9 @@ class TableEmbedder:
             if start + len(positions) > len(cache.vectors):
                 return False
             cache.used += len(positions)
-        vectors = self.table.lookup(tokens.words(positions))[0]
+        vectors = self.table.lookup(tokens.words(positions))
         cache.vectors[start : start + len(vectors)] = vectors
-        added = np.where(vectors.any(axis=1), start + np.arange(len(vectors)), 0)
+        added = np.where(empty_rows(vectors), 0, start + np.arange(len(vectors)))
         with self._lock:
             cache.index.put(tokens.hashes[positions], added)
         rows[missing] = added[numbers]

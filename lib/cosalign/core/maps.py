@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cosalign.core.arrays import Array, Floats
+from cosalign.core.pooling import empty_rows
 
 RIDGE = 0.01  # of the mean eigenvalue
 
@@ -45,7 +46,7 @@ class Map:
             return rows
         out = np.matmul(rows, self.matrix, out=out)
         if self.shift is not None:
-            empty = ~out.any(axis=1)
+            empty = empty_rows(rows)
             out += self.shift
             out[empty] = 0
         return out

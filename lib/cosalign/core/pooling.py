@@ -94,6 +94,31 @@ def make_unit(rows: Array) -> None:
         scale_to_unit(rows[i])
 
 
+@kernel
+def empty_rows(rows: Array) -> Array:
+    out = np.ones(len(rows), np.bool_)
+    for i in range(len(rows)):
+        for value in rows[i]:
+            if value != 0:
+                out[i] = False
+                break
+    return out
+
+
+@kernel
+def to_int8(rows: Array) -> Array:
+    """Each row is scaled until its largest value is 127, which leaves its cosines as they were."""
+    out = np.empty(rows.shape, np.int8)
+    for i in range(len(rows)):
+        row, largest = rows[i], np.float32(1e-30)
+        for j in range(len(row)):
+            largest = max(largest, abs(row[j]))
+        factor = np.float32(127) / largest
+        for j in range(len(row)):
+            out[i, j] = np.int8(np.rint(row[j] * factor))
+    return out
+
+
 def dct_encode(word_vectors: ArrayLike, coefficients: int = 2) -> Floats:
     """One sentence's first DCT-II coefficients, end to end: (tokens, d) -> float32 (coefficients * d,).
 

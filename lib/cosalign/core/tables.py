@@ -20,20 +20,22 @@ class Table(Protocol):
     @property
     def width(self) -> int: ...
 
-    def lookup(self, words: Strings) -> tuple[Floats, Array]:
-        """A vector for each word (zero if there is none), and whether the table lists the word itself."""
+    def lookup(self, words: Strings) -> Floats:
+        """A vector for each word; zero if there is none."""
+
+    def lists(self, words: Strings) -> Array:
+        """Which words have a row of their own."""
 
 
 @kernel
-def _fasttext_sums(data: Array, bounds: Array, buckets: Array, shortest: int, longest: int) -> Array:
-    """The mean of the rows of each word's character n-grams, hashed as fastText does: FNV-1a over signed bytes."""
-    out = np.zeros((len(bounds) - 1, buckets.shape[1]), np.float32)
+def add_ngrams(out: Array, own: int, data: Array, bounds: Array, buckets: Array, shortest: int, longest: int) -> None:
+    """Average each row of `out` (if it is the word's `own`) with its n-grams' rows, hashed as fastText does."""
     for word in range(len(out)):
         size = bounds[word + 1] - bounds[word] + 2
         text = np.empty(size, np.uint8)
         text[0], text[-1] = 60, 62
         text[1:-1] = data[bounds[word] : bounds[word + 1]]
-        count = 0
+        count = own
         for first in range(size):
             if text[first] & 0xC0 == 0x80:
                 continue
@@ -53,7 +55,6 @@ def _fasttext_sums(data: Array, bounds: Array, buckets: Array, shortest: int, lo
                     count += 1
         for j in range(out.shape[1]):
             out[word, j] /= max(count, 1)
-    return out
 
 
 _DIGITS_AS_HASHES = str.maketrans("0123456789", "#" * 10)
@@ -96,7 +97,10 @@ class PretrainedTable:
                 rows[missing] = retry(words.take(missing))
         return rows
 
-    def lookup(self, words: Strings) -> tuple[Floats, Array]:
+    def lists(self, words: Strings) -> Array:
+        return np.asarray(self.find(words) != MISSING)
+
+    def lookup(self, words: Strings) -> Floats:
         rows = self.find(words)
         listed = rows != MISSING
         out = np.zeros((len(rows), self.width), np.float32)
@@ -104,8 +108,10 @@ class PretrainedTable:
         if self._ngrams[1] and not listed.all():
             rest = words.filter(pa.array(~listed))
             buffers = string_buffers(rest if self._exact else normalise(rest))
-            out[~listed] = _fasttext_sums(*buffers, frozen(self._arrays["subwords"]), *self._ngrams)
-        return out, listed
+            guessed = out[~listed]
+            add_ngrams(guessed, 0, *buffers, frozen(self._arrays["subwords"]), *self._ngrams)
+            out[~listed] = guessed
+        return out
 
 
 @kernel
@@ -143,9 +149,12 @@ class LearnedTable:
     def width(self) -> int:
         return int(self.rows.shape[1])
 
-    def lookup(self, words: Strings) -> tuple[Floats, Array]:
+    def lists(self, words: Strings) -> Array:
+        return np.asarray(self._index.find(hash_strings(fold(words))) != MISSING)
+
+    def lookup(self, words: Strings) -> Floats:
         folded = fold(words)
         keys, offsets, optional = features(folded, self._classes)
         found = self._index.find(keys)
         optional |= np.diff(string_buffers(folded)[1]) == 0
-        return _feature_sums(keys, found, offsets, optional, frozen(self.rows.view(np.uint16))), found[offsets[:-1]] >= 0
+        return _feature_sums(keys, found, offsets, optional, frozen(self.rows.view(np.uint16)))

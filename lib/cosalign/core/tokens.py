@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cosalign.core.arrays import Array, Strings, bounded_spans, make_strings, one_chunk, string_buffers
-from cosalign.core.characters import IDEOGRAPH, MARK, SPACE, UNSPACED, WORD, class_runs, expand_runs, fold
+from cosalign.core.characters import IDEOGRAPH, MARK, SIGN, SPACE, UNSPACED, WORD, class_runs, expand_runs, fold
 from cosalign.core.hashing import BASIS, absorb, finish, hash_range, hash_strings, number_distinct
 from cosalign.core.jit import inlined, kernel
 
@@ -93,6 +94,20 @@ def _gather(data: Array, starts: Array, stops: Array) -> tuple[Array, Array]:
     return out, offsets
 
 
+@kernel
+def _letter_hashes(data: Array, bounds: Array, classes: Array) -> Array:
+    out = np.empty(len(bounds) - 1, np.uint64)
+    for row in range(len(out)):
+        state, i, stop = BASIS, bounds[row], bounds[row + 1]
+        while i < stop:
+            code, size = decode(data, i, stop)
+            if classes[code] != SPACE and classes[code] != SIGN:
+                state = absorb(state, code)
+            i += size
+        out[row] = hash_range(data, bounds[row], stop) if state == BASIS else finish(state)
+    return out
+
+
 @dataclass(frozen=True)
 class Tokens:
     """The tokens of some texts: text `i` has those from `offsets[i]` to `offsets[i + 1]`."""
@@ -148,3 +163,7 @@ class Tokenizer:
         bases = np.cumsum([len(chunk) for chunk in words])
         renumbered = [merged[base:][numbers] for base, numbers in zip(bases, ids, strict=False)]
         return Numbered(spellings.take(firsts), np.concatenate([merged[:0], *renumbered]), np.concatenate(offsets))
+
+    def keys(self, texts: Strings) -> Array:
+        """A hash of each text that ignores case, spaces and punctuation: equal keys are the same sentence."""
+        return _letter_hashes(*string_buffers(pc.utf8_lower(texts)), self.classes)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +13,8 @@ import pyarrow as pa
 from cosalign.core.arrays import Array, Floats, Strings, aligned, offsets_of, spans
 from cosalign.core.characters import fold
 from cosalign.core.contrastive import Objective, Stepper, Text
-from cosalign.core.hashing import SortedKeys, hash_strings, number_distinct
-from cosalign.core.neighbours import centroids, nearest
+from cosalign.core.hashing import SortedKeys, combine, hash_strings, number_distinct
+from cosalign.core.neighbours import nearest
 from cosalign.core.pooling import Pooling
 from cosalign.core.subwords import features, initial_rows
 from cosalign.core.tables import LearnedTable
@@ -24,12 +25,14 @@ from cosalign.core.vocabulary import Vocabulary
 TABLE_BYTES = 140_000_000
 BATCH = 1024
 MAX_EPOCHS = 40
-MIN_COUNT = 2
+MIN_COUNT = 3
 MAX_TOKENS = 256  # longer texts are not trained on
 OBJECTIVE = Objective()
 BALANCE = 0.5
 FIXED = 0
-NEAR = 1
+CL = 32
+RUN = 32
+LANDMARKS = 512
 GAIN = 0.01
 
 
@@ -43,6 +46,9 @@ class Pairs:
 
     def take(self, rows: Array) -> Pairs:
         return Pairs(self.left.take(rows), self.right.take(rows))
+
+    def hashes(self) -> Array:
+        return combine(hash_strings(self.left), hash_strings(self.right))
 
 
 @dataclass(frozen=True)
@@ -103,18 +109,33 @@ def _embed(stepper: Stepper, sentences: Array) -> Floats:
     return np.concatenate([stepper.embed(sentences[span]) for span in spans(len(sentences), 2048)])
 
 
-def _clusters(stepper: Stepper, sentences: Array, rng: np.random.Generator, team: Team) -> Array:
-    """Sentences that are alike, and so each other's hard negatives."""
-    count = min(256, len(sentences) // (BATCH // 4) + 1)
-    centres = centroids(_embed(stepper, rng.permutation(sentences)[: 40 * count]), count, rng, team, rounds=3)
-    homes = [nearest(stepper.embed(sentences[span]), centres, 1, team).ids for span in spans(len(sentences), 4096)]
-    return np.concatenate(homes)[:, 0]
+class _Batcher:
+    """Batches of one language pair, made of runs of similar sentences, which are each other's hard negatives.
 
+    Sentences are alike if they had the same two nearest landmarks when they were last trained on.
+    """
 
-def _batches(pairs: Array, clusters: Array, rng: np.random.Generator) -> Iterator[Array]:
-    order = rng.permutation(len(pairs))
-    order = order[np.argsort(rng.permutation(clusters.max() + 1)[clusters[order]], kind="stable")]
-    return (pairs[part] for part in np.array_split(order, max(1, round(len(order) / BATCH))))
+    def __init__(self, pairs: Array, repeats: int) -> None:
+        self.pairs, self._repeats = pairs, repeats
+        self._cells = np.zeros(len(pairs), np.int64)
+        self._landmarks = np.zeros((0, 0), np.float32)
+
+    def epoch(self, stepper: Stepper, rng: np.random.Generator) -> list[Array]:
+        chosen = rng.choice(self.pairs[:, 1], min(LANDMARKS, len(self.pairs) // CL + 2))
+        self._landmarks = np.ascontiguousarray(_embed(stepper, chosen)[:, : stepper.table.shape[1]])
+        batches = []
+        for _ in range(self._repeats):
+            order = rng.permutation(len(self.pairs))
+            order = order[np.argsort(self._cells[order], kind="stable")]
+            runs = (np.arange(len(order)) + rng.integers(RUN)) // RUN
+            order = order[np.argsort(rng.permutation(runs[-1] + 1)[runs], kind="stable")]
+            batches += np.array_split(order, max(1, round(len(order) / BATCH)))
+        return batches
+
+    def train(self, stepper: Stepper, batch: Array, rng: np.random.Generator, team: Team) -> None:
+        vectors = stepper.step(self.pairs[batch, 0], self.pairs[batch, 1], rng)[len(batch) :]
+        near = nearest(vectors[:, : self._landmarks.shape[1]], self._landmarks, 2, team).ids
+        self._cells[batch] = near[:, 0] * LANDMARKS + near[:, 1]
 
 
 def _held_out_loss(stepper: Stepper, pairs: Array) -> float:
@@ -136,7 +157,7 @@ def train(
     seed: int,
     team: Team,
     epochs: int | None = None,
-    watch: Callable[[int, int], Callable[[int], None]] = lambda epoch, pairs: lambda done: None,
+    watch: Callable[[str, int], AbstractContextManager[Callable[[int], None]]] = lambda *_: nullcontext(lambda _: None),
 ) -> Trained:
     """Each group is one pair of languages. Without `epochs`, training ends when the held-out loss stops falling."""
     rng = np.random.default_rng(seed)
@@ -154,25 +175,17 @@ def train(
     del texts
     lengths = np.diff(text.sentence_offsets)
     numbered = [pairs[((lengths[pairs] > 0) & (lengths[pairs] <= 8 * MAX_TOKENS)).all(axis=1)] for pairs in numbered]
-    training = [(pairs, times) for pairs, times in zip(numbered, repeats, strict=False) if len(pairs)]
+    batchers = [_Batcher(pairs, times) for pairs, times in zip(numbered, repeats, strict=False) if len(pairs)]
     checks = [pairs for pairs in numbered[len(groups) :] if len(pairs) > 1]
 
     stepper = Stepper(text, table, np.array(pooling.gains), pooling.mean, OBJECTIVE, team)
-    clusters = [np.zeros(len(pairs), np.int64) for pairs, _ in training]
     losses: list[float] = []
     for epoch in range(1, (epochs or FIXED or MAX_EPOCHS) + 1):
-        if NEAR and epoch in (2, 5):
-            clusters = [_clusters(stepper, pairs[:, 1], rng, team) for pairs, _ in training]
-        batches = [
-            batch
-            for (pairs, times), homes in zip(training, clusters, strict=True)
-            for _ in range(times)
-            for batch in _batches(pairs, homes, rng)
-        ]
-        advance = watch(epoch, sum(map(len, batches)))
-        for number in rng.permutation(len(batches)):
-            stepper.step(*np.ascontiguousarray(batches[number].T), rng)
-            advance(len(batches[number]))
+        batches = [(batcher, batch) for batcher in batchers for batch in batcher.epoch(stepper, rng)]
+        with watch(f"epoch {epoch}", sum(len(batch) for _, batch in batches)) as advance:
+            for batcher, batch in (batches[number] for number in rng.permutation(len(batches))):
+                batcher.train(stepper, batch, rng, team)
+                advance(len(batch))
         losses.append(float(np.mean([_held_out_loss(stepper, pairs) for pairs in checks])) if checks else -epoch)
         HOOK(epoch, losses[-1], lambda: LearnedTable(keys, table[: len(keys)].astype(np.float16), tokenizer.classes))
         if not (epochs or FIXED) and epoch > 3 and checks and losses[-1] > losses[-3] * (1 - 2 * GAIN):

@@ -7,6 +7,7 @@ import hashlib
 import io
 import shutil
 import tempfile
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -14,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from cosalign.core.arrays import Array
+from cosalign.core.arrays import Array, Strings, string_buffers
 from cosalign.errors import InputError
 from cosalign.formats.manifest import Manifest
 from cosalign.formats.output import Output
@@ -27,6 +28,10 @@ def scratch() -> Location:
     path = tempfile.mkdtemp(prefix="cosalign-")
     atexit.register(shutil.rmtree, path, ignore_errors=True)
     return Location.of(path)
+
+
+def scratch_file() -> Location:
+    return scratch() / uuid.uuid4().hex
 
 
 @dataclass(frozen=True)
@@ -53,9 +58,12 @@ class Blob:
         except (ValueError, EOFError) as error:
             raise InputError(f"{file}: damaged: {error}") from None
 
+    def intact_file(self) -> str | None:
+        return self.file.uri if self.file and self.file.exists() and self.file.modified() == self.modified else None
+
     def save(self, target: Location) -> None:
-        if self.file and self.file.exists() and self.file.modified() == self.modified:
-            self.file.copy_to(target)  # without paging the whole array in
+        if path := self.intact_file():
+            Location(path).copy_to(target)  # without paging the whole array in
         else:
             with target.create() as file:
                 np.save(file, self.array)
@@ -106,3 +114,16 @@ def commit_blobs(output: Output, manifest: Manifest, blobs: Mapping[str, Blob]) 
 
 def load_blobs(folder: Location, manifest: Manifest) -> dict[str, Blob]:
     return {name: Blob.mapped(folder / f"{name}.npy", digest) for name, digest in manifest["arrays"].items()}
+
+
+def word_blobs(words: Strings) -> dict[str, Blob]:
+    data, offsets = string_buffers(words)
+    return {"words": Blob.of(data[offsets[0] : offsets[-1]]), "word_offsets": Blob.of(offsets - offsets[0])}
+
+
+def prefixed(prefix: str, blobs: Mapping[str, Blob]) -> dict[str, Blob]:
+    return {f"{prefix}.{name}": blob for name, blob in blobs.items()}
+
+
+def arrays_under(prefix: str, blobs: Mapping[str, Blob]) -> dict[str, Array]:
+    return {name[len(prefix) + 1 :]: blob.array for name, blob in blobs.items() if name.startswith(f"{prefix}.")}

@@ -89,7 +89,10 @@ def _picked(source: Source, request: Request) -> dict[int, TextColumn]:
             chosen[position] = TextColumn(own, None, by if by in source.partitions else source.schema[_position(source, by)].name)
             continue
         if not lang and not request.langs and not (request.label(own) or languages.recognise(own)):
-            raise InputError(f"{source}: the language of column {column!r} is not known; say --columns LANG={column}")
+            by_order = request.known or ("src", "tgt")
+            if len(by_order) != len(request.columns):
+                raise InputError(f"{source}: the language of column {column!r} is not known; say --columns LANG={column}")
+            lang = by_order[number]
         lang = lang or (request.langs[number] if request.langs else request.label(own) or languages.short_labels([own])[0])
         chosen[position] = TextColumn(lang if column.isdecimal() else own, lang)
     return chosen

@@ -7,7 +7,6 @@ import os
 import shutil
 import stat
 import sys
-import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from urllib.parse import unquote
@@ -16,7 +15,7 @@ import pyarrow as pa
 
 from cosalign.errors import InputError
 from cosalign.formats import languages
-from cosalign.formats.blobs import scratch
+from cosalign.formats.blobs import scratch_file
 from cosalign.formats.columns import Request
 from cosalign.formats.detect import EmptyInput, detect, plain_text, suffix_language
 from cosalign.formats.manifest import is_stored, read_manifest
@@ -30,13 +29,17 @@ Partitions = dict[str, str | None]
 ROW_KINDS = ("corpus", "encoded", "scored", "filtered", "mined")
 
 
+class UnnamedLanguage(InputError):
+    """Plain text whose language nothing gives."""
+
+
 def is_pipe(path: str) -> bool:
     return path == "-" or (os.path.exists(path) and stat.S_ISFIFO(os.stat(path).st_mode))
 
 
 def spool(path: str) -> Location:
     """A pipe can be read only once, so it is kept in a file."""
-    copy = scratch() / uuid.uuid4().hex
+    copy = scratch_file()
     with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as pipe, copy.create() as file:
         shutil.copyfileobj(pipe, file)
     return copy
@@ -102,7 +105,7 @@ def _aligned(plain: list[tuple[Stream, Partitions]], request: Request) -> Iterat
         elif len(langs) == len(streams) and (request.langs or not any(named)):
             groups = {"": list(zip(streams, langs, strict=True))}
         else:
-            raise InputError(
+            raise UnnamedLanguage(
                 f"{streams[named.index(None)]}: is plain text, one column, in a language that its name does not give; "
                 + ("name it with --lang" if request.least == 1 else "give a file for each language, in the order of --langs")
             )

@@ -13,7 +13,7 @@ MANIFEST = "_manifest.json"
 INTENT = "_commit.json"
 STAGING = "_staging"
 
-FORMAT_VERSIONS = {"table": 1, "model": 1, "corpus": 1, "encoded": 1}
+FORMAT_VERSIONS = dict.fromkeys(("table", "model", "corpus", "encoded", "scored", "filtered", "mined", "codes", "tagger", "tagged"), 1)
 
 Manifest = dict[str, Any]
 

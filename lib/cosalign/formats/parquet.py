@@ -92,14 +92,14 @@ def read_parquet(source: Source, first: int = 0, count: int | None = None) -> It
             first += len(table)
 
 
-def vector_type(dtype: str = "float32") -> pa.DataType:
-    return pa.list_(pa.field("element", pa.from_numpy_dtype(np.dtype(dtype)), nullable=False))
+def vector_type(dtype: str = "float32", nullable: bool = False) -> pa.DataType:
+    return pa.list_(pa.field("element", pa.from_numpy_dtype(np.dtype(dtype)), nullable=nullable))
 
 
-def vector_column(vectors: Array) -> pa.Array:
+def vector_column(vectors: Array, nullable: bool = False) -> pa.Array:
     """A list column over the matrix's own memory."""
     offsets = np.arange(len(vectors) + 1, dtype=np.int32) * np.int32(vectors.shape[1])
-    return pa.ListArray.from_arrays(offsets, vectors.reshape(-1), type=vector_type(vectors.dtype.name))
+    return pa.ListArray.from_arrays(offsets, vectors.reshape(-1), type=vector_type(vectors.dtype.name, nullable))
 
 
 def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:

@@ -99,6 +99,11 @@ class Location:
         """Seconds since the epoch, by the store's clock."""
         return float((self._info().mtime_ns or 0) / 1e9)
 
+    def stamp(self) -> list[int]:
+        """Differs after any write. A local file's change time cannot be set back, unlike its modification time."""
+        info = self._info()
+        return [info.size, info.mtime_ns or 0, os.stat(self.uri).st_ctime_ns if self.is_local else 0]
+
     def _list(self, recursive: bool) -> list[tuple[str, Any]]:
         system, path = self._resolve()
         infos = system.get_file_info(pafs.FileSelector(path, allow_not_found=True, recursive=recursive))

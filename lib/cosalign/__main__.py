@@ -1,0 +1,3 @@
+from cosalign.cli import main
+
+raise SystemExit(main())

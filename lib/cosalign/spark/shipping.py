@@ -1,0 +1,109 @@
+"""Getting models, and cosalign itself, to the executors.
+
+A broadcast is unpickled by every Python worker. So large arrays travel as files, named by their contents and
+memory-mapped, and a machine holds one copy for all its workers.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import os
+import pickle
+import uuid
+import zipfile
+from collections import OrderedDict
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import cosalign
+from cosalign.formats.blobs import Blob, scratch
+from cosalign.formats.storage import Location
+
+T = TypeVar("T")
+
+BROADCAST_BYTES = 4 << 20
+_KEPT = 4
+_unpacked: OrderedDict[str, Any] = OrderedDict()
+
+
+def is_one_machine(context: Any) -> bool:
+    return bool(context.master == "local" or context.master.startswith("local["))
+
+
+def _add_once(context: Any, file: Location, add: Any) -> None:
+    added = context.__dict__.setdefault("_cosalign_files", set())
+    if file.name not in added:
+        add(f"file://{file}")
+        added.add(file.name)
+
+
+def _mapped(path: str, digest: str) -> Blob:
+    from pyspark import SparkFiles
+
+    return Blob.mapped(Location(path if os.path.isabs(path) else os.path.abspath(SparkFiles.get(path))), digest)
+
+
+class _Pickler(pickle.Pickler):
+    def __init__(self, file: io.BytesIO, context: Any) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self._context = context
+
+    def reducer_override(self, value: Any) -> Any:
+        if not isinstance(value, Blob) or value.array.nbytes < BROADCAST_BYTES:
+            return NotImplemented
+        file = scratch() / f"{value.digest}.npy"
+        if not file.exists():
+            try:
+                # A link costs nothing, and outlives the model's being replaced under us.
+                os.link(value.intact_file() or "", file.uri)
+            except OSError:
+                value.save(file)
+        if is_one_machine(self._context):
+            return _mapped, (file.uri, value.digest)
+        _add_once(self._context, file, self._context.addFile)
+        return _mapped, (file.name, value.digest)
+
+
+class Shipped(Generic[T]):
+    """Call it on a worker to get the value, which then stays there between tasks, with its caches."""
+
+    def __init__(self, context: Any, value: T, key: str | None = None) -> None:
+        packed = io.BytesIO()
+        _Pickler(packed, context).dump(value)
+        self._key, self._broadcast = key or uuid.uuid4().hex, context.broadcast(packed.getvalue())
+
+    def __call__(self) -> T:
+        value: T = kept(self._key, lambda: pickle.loads(self._broadcast.value))
+        return value
+
+
+def kept(key: str, make: Any) -> Any:
+    if key not in _unpacked:
+        _unpacked[key] = make()
+        if len(_unpacked) > _KEPT:
+            _unpacked.popitem(last=False)
+    _unpacked.move_to_end(key)
+    return _unpacked[key]
+
+
+def ship_package(context: Any) -> None:
+    """Send our own code, unless the executors have this version. Its dependencies must be there in any case."""
+    if is_one_machine(context) or context.__dict__.get("_cosalign_checked"):
+        return
+
+    def installed(_: int) -> str | None:
+        from importlib import metadata
+
+        return next((found.version for found in metadata.distributions(name="cosalign")), None)
+
+    root = Path(cosalign.__file__).parent
+    # From a zip, spark-submit has sent it already.
+    if root.is_dir() and context.parallelize([0], 1).map(installed).collect() != [cosalign.__version__]:
+        sources = {str(file.relative_to(root.parent)): file.read_bytes() for file in sorted(root.rglob("*.py"))}
+        archive = scratch() / f"cosalign-{hashlib.sha256(b''.join(sources.values())).hexdigest()[:16]}.zip"
+        with zipfile.ZipFile(archive.uri, "w") as packed:
+            for name, source in sources.items():
+                packed.writestr(name, source)
+        _add_once(context, archive, context.addPyFile)
+    context.__dict__["_cosalign_checked"] = True
