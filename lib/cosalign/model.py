@@ -15,6 +15,7 @@ from cosalign.core.calibration import Calibration
 from cosalign.core.embedding import CACHE_BYTES, Embedded, Embedder, TableEmbedder
 from cosalign.core.evidence import Side, evidence
 from cosalign.core.hashing import number_distinct
+from cosalign.core.length import add_lengths
 from cosalign.core.maps import Map
 from cosalign.core.pooling import Pooling, make_unit
 from cosalign.core.tables import LearnedTable, PretrainedTable, Table
@@ -42,6 +43,7 @@ class Encoder:
         self.langs: tuple[str, ...] = tuple(self.settings["langs"])
         self.pooling = Pooling(tuple(self.settings["gains"]), self.settings["pooling"] == "mean")
         self.tokenizer = Tokenizer(blobs["tokenizer"].array)
+        self._groups = {group: arrays_under(group, blobs) for group in {name.partition(".")[0] for name in blobs}}
         self._made: dict[str, Any] = {}
         self._lock = threading.RLock()
 
@@ -90,7 +92,7 @@ class Encoder:
 
     def _arrays(self, kind: str, lang: str) -> dict[str, Any]:
         # By position, since a label may not be fit for a file name.
-        return arrays_under(f"{kind}{self.langs.index(lang)}", self.blobs)
+        return self._groups.get(f"{kind}{self.langs.index(lang)}", {})
 
     def table(self, lang: str) -> Table:
         if self.settings["words"] == "learned":
@@ -123,7 +125,12 @@ class Encoder:
         """A transformer has threads of its own."""
         return 1 if self.settings["words"] == "transformer" else asked
 
-    def _finish(self, words: Embedded, own: Map, out: Floats | None = None) -> Floats:
+    def _finish(self, words: Embedded, lang: str, out: Floats | None = None) -> Floats:
+        own, usual = self.map(lang), self._arrays("length", lang)
+        if usual:
+            out = words.pool(self.pooling, out)
+            add_lengths(out, words.log_lengths() - usual["offset"][0])
+            return out
         if own.matrix is None:
             return words.pool(self.pooling, out, unit=True)
         out = own.apply(words.pool(self.pooling, unit=own.shift is not None), out)
@@ -136,14 +143,14 @@ class Encoder:
         return np.concatenate(pooled)
 
     def encode(self, texts: Strings | Sequence[Any], lang: str, threads: int | None = 1) -> Floats:
-        embedder, own = self.embedder(lang), self.map(lang)
+        embedder = self.embedder(lang)
         out = np.empty((len(texts), self.dim), np.float32)
 
         def fill(start: int) -> None:
             # Python strings are converted here, so that one thread does it while the others are in kernels.
             strings, rows = as_strings(texts[start : start + _CHUNK_ROWS]), out[start : start + _CHUNK_ROWS]
             for span in chunks(strings):
-                self._finish(embedder.embed(strings[span]), own, rows[span])
+                self._finish(embedder.embed(strings[span]), lang, rows[span])
 
         with team(1 if len(texts) <= _CHUNK_ROWS else self.threads(threads)) as workers:
             workers.map(fill, range(0, len(texts), _CHUNK_ROWS))
@@ -152,7 +159,7 @@ class Encoder:
     def _side(self, texts: Strings, lang: str) -> Side:
         embedder, own, tokens = self.embedder(lang), self.map(lang), self.tokenizer.scan(texts)
         words = embedder.resolve(tokens) if isinstance(embedder, TableEmbedder) else embedder.embed(texts)
-        vectors = self._finish(words, own)
+        vectors = self._finish(words, lang)
         if own.matrix is not None:
             # The map's first block takes a word to the shared space, as it would a sentence of that one word.
             rows = np.append(0, words.rows)
@@ -171,14 +178,17 @@ class Encoder:
         with team(self.threads(threads)) as workers:
             return np.concatenate(workers.map(measure, list(chunks(first, second)) or [slice(0, 0)]))
 
+    def check_scoring(self) -> None:
+        if "calibration" not in self._groups:
+            raise InputError("the model cannot score: too few pairs were held out when it was fitted; fit on more text")
+
     def score(self, first: Strings, second: Strings, langs: Sequence[str], threads: int | None = 1) -> Floats:
         # Calibration saw the pivot on the right.
         order = sorted(range(2), key=lambda side: (langs[side] == self.settings["pivot"], self.langs.index(langs[side])))
         texts, langs = [(first, second)[side] for side in order], [langs[side] for side in order]
         arrays = self._arrays("calibration", langs[0]) if langs[1] == self.settings["pivot"] else {}
-        arrays = arrays or arrays_under("calibration", self.blobs)
-        if not arrays:
-            raise InputError("this model cannot score: too few pairs were held out when it was fitted; fit on more text")
+        arrays = arrays or self._groups.get("calibration", {})
+        self.check_scoring()
         return np.nan_to_num(Calibration.of(arrays).probability(self.evidence(texts[0], texts[1], langs, threads)))
 
 

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import json
+import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +14,9 @@ import pyarrow as pa
 from cosalign.formats.columns import Request
 from cosalign.formats.inputs import find_sources
 from cosalign.formats.splits import Split
+
+
+LANGS = ("es", "de", "fr", "ru", "cs", "fi", "lv", "hu", "zh")
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
@@ -30,3 +36,22 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
     print()
     for cells in (header, ["---"] * len(header), *rows):
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def cosalign(*words: object) -> dict:
+    """Run a command as a user would, and return its JSON report."""
+    command = [sys.executable, "-m", "cosalign", *map(str, words), "--json", "--quiet"]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def learned_model(args: argparse.Namespace, *langs: str) -> Path:
+    """Fitted with default flags on the training pairs of these languages with English, unless it is there already."""
+    model = args.work / "-".join(langs)
+    if not (model / "_manifest.json").exists():
+        cosalign("fit", *(args.data / f"parallel/train/en-{lang}" for lang in langs), "--out", model, "--master", "none")
+    return model
+
+
+def news_test(data: Path, lang: str) -> Path:
+    names = dict.fromkeys(("es", "de", "fr"), "newstest2013") | dict.fromkeys(("hu", "zh"), "ntrex128")
+    return data / f"parallel/test/{names.get(lang, f'newstest2017.en-{lang}')}.tsv.xz"

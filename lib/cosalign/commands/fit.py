@@ -20,10 +20,15 @@ from cosalign.tasks.parts import FileCorpus, cut
 _AS_GIVEN = ("transformer", "layer", "pivot", "recipe", "pooling", "coefficients", "dim")
 
 
-def training_settings(args: Namespace, sources: Sequence[Source]) -> FitSettings:
+def input_languages(sources: Sequence[Source]) -> tuple[str, ...]:
+    """None if they vary by row."""
     langs = tuple(dict.fromkeys(text.lang for source in sources for text in source.texts))
+    return () if None in langs else tuple(filter(None, langs))
+
+
+def training_settings(args: Namespace, sources: Sequence[Source]) -> FitSettings:
     return FitSettings(
-        langs=() if None in langs else tuple(filter(None, langs)),
+        langs=input_languages(sources),
         seed=args.seed,
         sample=args.sample,
         epochs=args.epochs,

@@ -16,6 +16,9 @@ from cosalign.core.jit import kernel, prefetch, weighted_sum
 from cosalign.core.pooling import basis, scale_to_unit
 from cosalign.core.threads import Team
 
+TEMPERATURE, MARGIN, RATE = 0.1, 0.4, 0.4
+DAMPING = 0.01  # Adagrad's starting sum, which keeps a row's first small gradient from being a full step
+
 Sparse = tuple[Array, Array, Array]  # row offsets, columns, weights
 
 
@@ -36,27 +39,20 @@ def _renumber(ids: Array, seen: Array) -> Array:
 
 
 @kernel
-def _sentence_rows(chosen: Array, offsets: Array, ids: Array, draws: Array, gains: Array, mean: bool) -> Sparse:
-    """A row per sentence and coefficient, over the words whose draw lets them stay."""
-    starts = np.zeros(len(chosen) * len(gains) + 1, np.int64)
-    columns, weights = np.empty(len(draws) * len(gains), np.int32), np.empty(len(draws) * len(gains), np.float32)
-    at = drawn = 0
+def _sentence_rows(chosen: Array, offsets: Array, ids: Array, gains: Array, mean: bool) -> Sparse:
+    """A row per sentence and coefficient."""
+    starts, size = np.zeros(len(chosen) * len(gains) + 1, np.int64), (offsets[chosen + 1] - offsets[chosen]).sum()
+    columns, weights = np.empty(size * len(gains), np.int32), np.empty(size * len(gains), np.float32)
+    at = 0
     for i in range(len(chosen)):
-        first, stop = offsets[chosen[i]], offsets[chosen[i] + 1]
-        count = 0
-        for t in range(first, stop):
-            if draws[drawn] or (count == 0 and t == stop - 1):
-                columns[at + count] = ids[t]
-                count += 1
-            drawn += 1
+        first, count = offsets[chosen[i]], offsets[chosen[i] + 1] - offsets[chosen[i]]
         for k in range(len(gains)):
-            if k:
-                for j in range(count):
-                    columns[at + j] = columns[at + j - count]
+            for j in range(count):
+                columns[at + j] = ids[first + j]
             basis(weights, at, count, k, gains, mean)
             at += count
             starts[i * len(gains) + k + 1] = at
-    return starts, columns[:at], weights[:at]
+    return starts, columns, weights
 
 
 @kernel
@@ -169,20 +165,11 @@ class Text:
     trainable: int  # later rows of the table are fixed
 
 
-@dataclass(frozen=True)
-class Objective:
-    temperature: float = 0.1
-    margin: float = 0.4
-    dropout: float = 0.1
-    rate: float = 0.3
-    damping: float = 1e-8
-
-
 class Stepper:
-    def __init__(self, text: Text, table: Floats, gains: Array, mean: bool, objective: Objective, team: Team) -> None:
-        self.text, self.table, self.objective, self._team = text, table, objective, team
+    def __init__(self, text: Text, table: Floats, gains: Array, mean: bool, team: Team) -> None:
+        self.text, self.table, self._team = text, table, team
         self._gains, self._mean = gains, mean
-        self._squares = np.full(text.trainable, objective.damping, np.float32)
+        self._squares = np.full(text.trainable, DAMPING, np.float32)
         self._seen = np.full(max(len(table), len(text.word_scales)), -1, np.int32)
         self._buffers: dict[str, Floats] = {}
 
@@ -197,11 +184,9 @@ class Stepper:
         self._team.split(lambda lo, hi: _multiply(*sparse, dense, out, lo, hi), len(out), pieces=4)
         return out
 
-    def _forward(self, sentences: Array, rng: np.random.Generator | None) -> tuple[Floats, Floats, Sparse, Sparse]:
+    def _forward(self, sentences: Array) -> tuple[Floats, Floats, Sparse, Sparse]:
         text = self.text
-        tokens = int((text.sentence_offsets[sentences + 1] - text.sentence_offsets[sentences]).sum())
-        draws = rng.random(tokens, np.float32) >= self.objective.dropout if rng else np.ones(tokens, np.bool_)
-        pooling = _sentence_rows(sentences, text.sentence_offsets, text.word_ids, draws, self._gains, self._mean)
+        pooling = _sentence_rows(sentences, text.sentence_offsets, text.word_ids, self._gains, self._mean)
         words = _word_rows(_renumber(pooling[1], self._seen), text.word_offsets, text.word_rows, text.word_scales)
         pooled = self._product("sentences", pooling, self._product("words", words, self.table))
         units, factors = pooled.reshape(len(sentences), -1), np.empty(len(sentences), np.float32)
@@ -209,33 +194,32 @@ class Stepper:
         return units, factors, pooling, words
 
     def embed(self, sentences: Array) -> Floats:
-        return self._forward(sentences, None)[0].copy()
+        return self._forward(sentences)[0].copy()
 
-    def step(self, left: Array, right: Array, rng: np.random.Generator) -> Floats:
+    def step(self, left: Array, right: Array) -> Floats:
         """Train on the pairs `left[i]`, `right[i]`. Returns the sentences' vectors, valid until the next call."""
-        units, factors, pooling, words = self._forward(np.concatenate([left, right]), rng)
+        units, factors, pooling, words = self._forward(np.concatenate([left, right]))
         gradients = self._gradients(units, factors, left, right)
         rows = _renumber(words[1], self._seen)
         to_words, to_rows = self._team.map(
             lambda job: _transpose(*job[0], job[1]), [(pooling, len(words[0]) - 1), (words, len(rows))]
         )
         by_word = self._product("words", to_words, gradients.reshape(-1, self.table.shape[1]))
-        rate = self.objective.rate
         self._team.split(
-            lambda lo, hi: _adagrad(to_rows, by_word, rows, self.table, self._squares, rate, lo, hi), len(rows), pieces=4
+            lambda lo, hi: _adagrad(to_rows, by_word, rows, self.table, self._squares, RATE, lo, hi), len(rows), pieces=4
         )
         return units
 
     def _gradients(self, units: Floats, factors: Floats, left: Array, right: Array) -> Floats:
         """The summed loss's gradient by each pooled vector, times the temperature."""
-        size, objective = len(left), self.objective
+        size = len(left)
         x, y = units[:size], units[size:]
         exps, gradients = self._buffer("logits", size, size), self._buffer("gradients", *units.shape)
         row_sums = np.empty(size, np.float32)
 
         def exponentiate(lo: int, hi: int) -> Array:
             block = np.matmul(x[lo:hi], y.T, out=exps[lo:hi])
-            _mask(block, lo, left, right, 1 / objective.temperature, objective.margin)
+            _mask(block, lo, left, right, 1 / TEMPERATURE, MARGIN)
             np.exp(block, out=block)
             row_sums[lo:hi] = block @ np.ones(size, np.float32)
             return np.asarray(np.ones(hi - lo, np.float32) @ block)

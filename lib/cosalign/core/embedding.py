@@ -10,6 +10,7 @@ import numpy as np
 
 from cosalign.core.arrays import Array, Floats, Strings, aligned
 from cosalign.core.hashing import MISSING, HashMap, number_distinct
+from cosalign.core.length import log_lengths, word_sizes
 from cosalign.core.pooling import Pooling, empty_rows
 from cosalign.core.tables import Table
 from cosalign.core.tokens import Tokenizer, Tokens
@@ -24,6 +25,10 @@ class Embedded:
     vectors: Floats
     rows: Array
     offsets: Array
+    sizes: Array | None = None  # of each row's word
+
+    def log_lengths(self) -> Array:
+        return log_lengths(np.asarray(self.sizes), self.rows, self.offsets)
 
     def pool(self, pooling: Pooling, out: Floats | None = None, unit: bool = False) -> Floats:
         return pooling.apply(self.vectors, self.rows, self.offsets, out, unit)
@@ -41,7 +46,7 @@ class _Generation:
 
     def __init__(self, capacity: int, width: int) -> None:
         self.index, self.vectors = HashMap(capacity), aligned(capacity + 1, width)
-        self.used = 1
+        self.sizes, self.used = np.zeros(capacity + 1, np.float32), 1
 
 
 class TableEmbedder:
@@ -67,7 +72,7 @@ class TableEmbedder:
             rows[:] = MISSING
             self._fill(cache, tokens, rows)
             self._cache = cache
-        return Embedded(cache.vectors, rows, tokens.offsets)
+        return Embedded(cache.vectors, rows, tokens.offsets, cache.sizes)
 
     def _fill(self, cache: _Generation, tokens: Tokens, rows: Array) -> bool:
         """Look up the tokens whose rows are missing, unless the cache has no room for them."""
@@ -79,7 +84,9 @@ class TableEmbedder:
             if start + len(positions) > len(cache.vectors):
                 return False
             cache.used += len(positions)
-        vectors = self.table.lookup(tokens.words(positions))
+        words = tokens.words(positions)
+        vectors = self.table.lookup(words)
+        cache.sizes[start : start + len(vectors)] = word_sizes(words, self.tokenizer.classes)
         cache.vectors[start : start + len(vectors)] = vectors
         added = np.where(empty_rows(vectors), 0, start + np.arange(len(vectors)))
         with self._lock:

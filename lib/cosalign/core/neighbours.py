@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cosalign.core.arrays import Array, Floats, spans
-from cosalign.core.jit import inlined, kernel
+from cosalign.core.jit import inlined, kernel, prefetch, weighted_sum
 from cosalign.core.pooling import make_unit
 from cosalign.core.threads import Team
 
@@ -43,7 +43,7 @@ def _keep_best(block: Array, rows: Array, columns: Array, scores: Array, ids: Ar
 def _merge(scores: Array, ids: Array, rows: Array, new_scores: Array, new_ids: Array) -> None:
     for i in range(len(rows)):
         for j in range(new_scores.shape[1]):
-            if new_scores[i, j] > scores[rows[i], -1] and not (ids[rows[i]] == new_ids[i, j]).any():
+            if new_scores[i, j] > scores[rows[i], -1]:
                 _insert(scores, ids, rows[i], new_scores[i, j], new_ids[i, j])
 
 
@@ -78,6 +78,32 @@ def nearest(queries: Floats, candidates: Floats, k: int, team: Team | None = Non
         lambda lo, hi: best.search(queries[lo:hi], np.arange(lo, hi), candidates, ids), len(queries)
     )
     return best
+
+
+@kernel
+def _widen(halves: Array, rows: Array, out: Array) -> None:
+    ones = np.ones(len(rows), np.float32)
+    for i in range(len(rows)):
+        for j in range(0, halves.shape[1] if i + 4 < len(rows) else 0, 32):
+            prefetch(halves, np.int64(rows[i + 4]) * halves.shape[1] + j)
+        weighted_sum(out, i * halves.shape[1], halves, rows, ones, i, i + 1)
+
+
+def widened(halves: Array, rows: Array) -> Floats:
+    """`halves[rows]`, from float16 to float32."""
+    out = np.empty((len(rows), halves.shape[1]), np.float32)
+    _widen(halves.view(np.uint16), rows.astype(np.int32), out)
+    return out
+
+
+@kernel
+def one_to_one(pairs: Array, left: int, right: int) -> Array:
+    """Which pairs are the first to use both of their sides."""
+    kept, left_used, right_used = np.zeros(len(pairs), np.bool_), np.zeros(left, np.bool_), np.zeros(right, np.bool_)
+    for i in range(len(pairs)):
+        if not left_used[pairs[i, 0]] and not right_used[pairs[i, 1]]:
+            kept[i] = left_used[pairs[i, 0]] = right_used[pairs[i, 1]] = True
+    return kept
 
 
 def centroids(vectors: Floats, count: int, rng: np.random.Generator, team: Team, rounds: int = 6) -> Floats:

@@ -58,12 +58,12 @@ def basis(out: Array, at: int, count: int, k: int, gains: Array, mean: bool) -> 
 
 
 @inlined
-def scale_to_unit(row: Array) -> float:
+def scale_to_unit(row: Array, norm: float = 1.0) -> float:
     """Returns the factor applied; a zero row stays zero."""
     total = np.float32(0)
     for j in range(len(row)):
         total += row[j] * row[j]
-    factor = np.float32(1 / math.sqrt(total) if total > 0 else 0)
+    factor = np.float32(norm / math.sqrt(total) if total > 0 else 0)
     for j in range(len(row)):
         row[j] *= factor
     return float(factor)

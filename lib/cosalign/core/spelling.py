@@ -58,6 +58,9 @@ class Spelling:
         for before, with_it in zip(contexts, grams, strict=True):
             kinds = np.unique(with_it, return_index=True)[1]
             self._orders.append((_Counts(with_it, weights), _Counts(before, weights), _Counts(before[kinds], np.ones(len(kinds)))))
+        gains, is_word = self._word_evidence(vocabulary.words[:_WORDS])
+        # What a word of the language itself gains, on average.
+        self.usual = float(gains @ vocabulary.counts[:_WORDS] / max(1, vocabulary.counts[:_WORDS][is_word].sum()))
 
     def _word_evidence(self, words: Strings) -> tuple[Array, Array]:
         owners, contexts, grams = _grams(*string_buffers(fold(words)), self._classes)

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from cosalign.core.arrays import Array, Floats, Strings, aligned, offsets_of, spans
 from cosalign.core.characters import fold
-from cosalign.core.contrastive import Objective, Stepper, Text
+from cosalign.core.contrastive import Stepper, Text
 from cosalign.core.hashing import SortedKeys, combine, hash_strings, number_distinct
 from cosalign.core.neighbours import nearest
 from cosalign.core.pooling import Pooling
@@ -22,18 +22,15 @@ from cosalign.core.threads import Team
 from cosalign.core.tokens import Tokenizer
 from cosalign.core.vocabulary import Vocabulary
 
-TABLE_BYTES = 140_000_000
+# Each of these was chosen on pairs held out from training corpora.
+TABLE_BYTES = 136_000_000
 BATCH = 1024
-MAX_EPOCHS = 40
-MIN_COUNT = 3
-MAX_TOKENS = 256  # longer texts are not trained on
-OBJECTIVE = Objective()
-BALANCE = 0.5
-FIXED = 0
-CL = 32
-RUN = 32
-LANDMARKS = 512
-GAIN = 0.01
+MAX_TOKENS = 2048  # longer texts are not trained on
+_MIN_COUNT = 3  # a rarer feature does better with its fixed vector than with a trained one
+_MOST_REPEATS = 6
+_LANDMARKS, _RUN = 512, 32
+_MOST_EPOCHS, _SMALL_CORPUS_EPOCHS, _FEWEST_STEPS = 30, 12, 400
+_WORTHWHILE_FALL = 0.03  # of the held-out loss, over two epochs
 
 
 @dataclass(frozen=True)
@@ -84,7 +81,7 @@ def _prepare(
     numbers, firsts = number_distinct(keys)
     counts = np.bincount(numbers, word_counts[owners])
     commonest = np.argsort(-counts, kind="stable")[: TABLE_BYTES // (2 * width + 8)]
-    stored = np.sort(keys[firsts[commonest[counts[commonest] >= MIN_COUNT]]])
+    stored = np.sort(keys[firsts[commonest[counts[commonest] >= _MIN_COUNT]]])
     rows = SortedKeys(stored).find(keys)
 
     # A word's other features never change, so one fixed row holds their sum.
@@ -121,21 +118,21 @@ class _Batcher:
         self._landmarks = np.zeros((0, 0), np.float32)
 
     def epoch(self, stepper: Stepper, rng: np.random.Generator) -> list[Array]:
-        chosen = rng.choice(self.pairs[:, 1], min(LANDMARKS, len(self.pairs) // CL + 2))
+        chosen = rng.choice(self.pairs[:, 1], min(_LANDMARKS, len(self.pairs) // _RUN + 2))
         self._landmarks = np.ascontiguousarray(_embed(stepper, chosen)[:, : stepper.table.shape[1]])
         batches = []
         for _ in range(self._repeats):
             order = rng.permutation(len(self.pairs))
             order = order[np.argsort(self._cells[order], kind="stable")]
-            runs = (np.arange(len(order)) + rng.integers(RUN)) // RUN
+            runs = (np.arange(len(order)) + rng.integers(_RUN)) // _RUN
             order = order[np.argsort(rng.permutation(runs[-1] + 1)[runs], kind="stable")]
             batches += np.array_split(order, max(1, round(len(order) / BATCH)))
         return batches
 
-    def train(self, stepper: Stepper, batch: Array, rng: np.random.Generator, team: Team) -> None:
-        vectors = stepper.step(self.pairs[batch, 0], self.pairs[batch, 1], rng)[len(batch) :]
+    def train(self, stepper: Stepper, batch: Array, team: Team) -> None:
+        vectors = stepper.step(self.pairs[batch, 0], self.pairs[batch, 1])[len(batch) :]
         near = nearest(vectors[:, : self._landmarks.shape[1]], self._landmarks, 2, team).ids
-        self._cells[batch] = near[:, 0] * LANDMARKS + near[:, 1]
+        self._cells[batch] = near[:, 0] * _LANDMARKS + near[:, 1]
 
 
 def _held_out_loss(stepper: Stepper, pairs: Array) -> float:
@@ -167,29 +164,28 @@ def train(
     bounds = offsets_of(np.array([2 * len(pairs) for pairs in everything]))
     numbered = [numbers[lo:hi].reshape(2, -1).T for lo, hi in zip(bounds, bounds[1:], strict=False)]
     # A small language is repeated, so that a large one does not drown it.
-    repeats = [round(min(6, (max(map(len, groups)) / len(pairs)) ** BALANCE)) for pairs in groups]
+    repeats = [round(min(_MOST_REPEATS, math.sqrt(max(map(len, groups)) / len(pairs)))) for pairs in groups]
     weights = np.zeros(len(firsts))
     for pairs, times in zip(numbered, repeats, strict=False):
         weights[pairs.ravel()] = np.maximum(weights[pairs.ravel()], times)
     text, keys, table = _prepare(texts.take(firsts), weights, vocabularies, tokenizer, width)
     del texts
     lengths = np.diff(text.sentence_offsets)
-    numbered = [pairs[((lengths[pairs] > 0) & (lengths[pairs] <= 8 * MAX_TOKENS)).all(axis=1)] for pairs in numbered]
+    numbered = [pairs[((lengths[pairs] > 0) & (lengths[pairs] <= MAX_TOKENS)).all(axis=1)] for pairs in numbered]
     batchers = [_Batcher(pairs, times) for pairs, times in zip(numbered, repeats, strict=False) if len(pairs)]
     checks = [pairs for pairs in numbered[len(groups) :] if len(pairs) > 1]
 
-    stepper = Stepper(text, table, np.array(pooling.gains), pooling.mean, OBJECTIVE, team)
+    stepper = Stepper(text, table, np.array(pooling.gains), pooling.mean, team)
     losses: list[float] = []
-    for epoch in range(1, (epochs or FIXED or MAX_EPOCHS) + 1):
+    for epoch in range(1, (epochs or _MOST_EPOCHS) + 1):
         batches = [(batcher, batch) for batcher in batchers for batch in batcher.epoch(stepper, rng)]
         with watch(f"epoch {epoch}", sum(len(batch) for _, batch in batches)) as advance:
             for batcher, batch in (batches[number] for number in rng.permutation(len(batches))):
-                batcher.train(stepper, batch, rng, team)
+                batcher.train(stepper, batch, team)
                 advance(len(batch))
-        losses.append(float(np.mean([_held_out_loss(stepper, pairs) for pairs in checks])) if checks else -epoch)
-        HOOK(epoch, losses[-1], lambda: LearnedTable(keys, table[: len(keys)].astype(np.float16), tokenizer.classes))
-        if not (epochs or FIXED) and epoch > 3 and checks and losses[-1] > losses[-3] * (1 - 2 * GAIN):
+        losses.append(float(np.mean([_held_out_loss(stepper, pairs) for pairs in checks] or 0)))
+        # A small corpus holds out few pairs, whose loss is too noisy to stop on early.
+        warmed_up = epoch >= _SMALL_CORPUS_EPOCHS or (epoch > 3 and checks and epoch * len(batches) >= _FEWEST_STEPS)
+        if not epochs and warmed_up and min(losses[-2:]) >= min(losses[:-2]) * (1 - _WORTHWHILE_FALL):
             break
     return Trained(LearnedTable(keys, table[: len(keys)].astype(np.float16), tokenizer.classes), epoch)
-
-HOOK = lambda *a: None

@@ -7,6 +7,7 @@ import os
 import shutil
 import stat
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from urllib.parse import unquote
@@ -26,7 +27,7 @@ from cosalign.formats.streams import Stream, as_text, is_notice, open_streams
 log = logging.getLogger(__name__)
 
 Partitions = dict[str, str | None]
-ROW_KINDS = ("corpus", "encoded", "scored", "filtered", "mined")
+ROW_KINDS = ("corpus", "encoded", "scored", "filtered", "mined", "tagged")
 
 
 class UnnamedLanguage(InputError):
@@ -53,7 +54,7 @@ def _partitions(file: Location, root: str) -> Partitions:
 def _as_stored(folder: Location, request: Request) -> Request:
     """Our own output remembers which of its columns are text."""
     texts = read_manifest(folder, *ROW_KINDS)["texts"]
-    if request.columns or all(text["name"] == text["lang"] for text in texts if text["lang"]) and request.langs:
+    if not texts or request.columns or all(text["name"] == text["lang"] for text in texts if text["lang"]) and request.langs:
         return request
     if any(text["lang_column"] for text in texts):
         names, by = zip(*((text["name"], text["lang_column"]) for text in texts), strict=True)
@@ -91,6 +92,14 @@ def _files(path: str, request: Request) -> Iterator[tuple[Stream, Request, Parti
             yield from ((stream, asked, _partitions(file, root)) for stream in streams)
 
 
+def find_texts(paths: Sequence[str], encoding: str | None) -> list[Stream]:
+    """Text files that are no table of rows, such as treebanks."""
+    streams = [as_text(stream, encoding) for path in paths for stream, _, _ in _files(path, Request())]
+    if not streams:
+        raise InputError(f"{paths[0]}: holds no files to read")
+    return streams
+
+
 def _aligned(plain: list[tuple[Stream, Partitions]], request: Request) -> Iterator[Source]:
     groups: dict[str, list[tuple[Stream, str]]] = {}
     partitions = {stream: values for stream, values in plain}
@@ -123,12 +132,16 @@ def _aligned(plain: list[tuple[Stream, Partitions]], request: Request) -> Iterat
 
 
 def find_sources(paths: Sequence[str], request: Request, allow_none: bool = False) -> list[Source]:
-    files = {stream.label: (stream, asked, values) for path in paths for stream, asked, values in _files(path, request)}
-    stems = [found[0] for stream, *_ in files.values() if (found := suffix_language(stream, request))]
+    return sources_in([file for path in paths for file in _files(path, request)], request, paths[0], allow_none)
+
+
+def sources_in(found_files: Sequence[tuple[Stream, Request, Partitions]], request: Request, name: str, allow_none: bool = False) -> list[Source]:
+    files = {file[0].label: file for file in found_files}
+    stems = Counter(found[0] for stream, *_ in files.values() if (found := suffix_language(stream, request)))
     sources, plain, empty = [], [], []
     for stream, asked, partitions in files.values():
         found = suffix_language(stream, asked)
-        has_partner = bool(found and stems.count(found[0]) > 1)
+        has_partner = bool(found and stems[found[0]] > 1)
         try:
             # Files that pair up by name are lines of text, whatever those lines look like.
             decided = detect(stream, replace(asked, form=asked.form or "text") if has_partner else asked, partitions)
@@ -146,7 +159,7 @@ def find_sources(paths: Sequence[str], request: Request, allow_none: bool = Fals
     if len(empty) == len(files):
         if allow_none:
             return []
-        raise empty[0] if empty else InputError(f"{paths[0]}: holds no files to read")
+        raise empty[0] if empty else InputError(f"{name}: holds no files to read")
     for error in empty:
         log.warning("%s", error)
     sources += _aligned(plain, request) if plain else []

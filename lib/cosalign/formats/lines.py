@@ -38,12 +38,16 @@ def _split(block: bytes) -> pa.Array:
     return pieces.take(np.arange(0, len(pieces), 2))
 
 
+def long_line(name: object, number: int) -> InputError:
+    return InputError(f"{name}:{number}: a line of over {MAX_LINE_BYTES >> 20} MiB; is this file text?")
+
+
 def split_lines(blocks: Iterable[bytes], name: object, line: int = 0) -> Iterator[pa.Array]:
     rest = b""
     for block in blocks:
         first = block.find(b"\n")
         if len(rest) + (first if first >= 0 else len(block)) > MAX_LINE_BYTES:
-            raise InputError(f"{name}:{line + 1}: a line of over {MAX_LINE_BYTES >> 20} MiB; is this file text?")
+            raise long_line(name, line + 1)
         rest += block
         if first >= 0:
             lines = _split(rest)

@@ -119,13 +119,17 @@ def writing(folder: Location, overwrite: bool = False, resumable: bool = False) 
                 os.rmdir(empty.uri)
 
 
-@contextmanager
-def writing_file(target: Location, overwrite: bool = False) -> Iterator[Any]:
-    """A single file that appears whole or not at all."""
+def check_file(target: Location, overwrite: bool) -> None:
     if target.is_folder():
         raise InputError(f"{target}: is a folder, not a file")
     if target.exists() and not overwrite:
         raise InputError(f"{target}: exists; add --overwrite to replace it")
+
+
+@contextmanager
+def writing_file(target: Location, overwrite: bool = False) -> Iterator[Any]:
+    """A single file that appears whole or not at all."""
+    check_file(target, overwrite)
     target.parent.make_folder()
     draft = target.parent / f".{target.name}.{uuid.uuid4().hex}"
     try:

@@ -51,9 +51,13 @@ class Split:
         elif source.form == "csv":
             yield from read_csv(source, files[0], first)
         else:
-            for lines in files[0]:
-                yield (json_batch if source.form == "jsonl" else split_batch)(source, lines, first)
-                first += len(lines)
+            yield from line_batches(source, files[0], first)
+
+
+def line_batches(source: Source, blocks: Iterator[Any], first: int) -> Iterator[Batch]:
+    for lines in filter(len, blocks):
+        yield (json_batch if source.form == "jsonl" else split_batch)(source, lines, first)
+        first += len(lines)
 
 
 def can_split(source: Source) -> bool:

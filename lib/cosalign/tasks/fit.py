@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cosalign.core import length
 from cosalign.core.arrays import Array
 from cosalign.core.calibration import calibrate, damaged
 from cosalign.core.characters import class_runs
@@ -107,10 +108,14 @@ class Drawn:
     sample: dict[Langs, Keyed]
 
 
+def pairing_for(settings: FitSettings) -> Pairing:
+    known = tuple(settings.tables) or settings.langs or None
+    return Pairing(Tokenizer(class_runs(settings.word_chars)), settings.choose_pivot(), settings.seed, known)
+
+
 def draw(corpus: Corpus, settings: FitSettings) -> Drawn:
     settings.check()
-    known = tuple(settings.tables) or settings.langs or None
-    pairing = Pairing(Tokenizer(class_runs(settings.word_chars)), settings.choose_pivot(), settings.seed, known)
+    pairing = pairing_for(settings)
     found = survey(corpus, pairing, settings.max_rejected)
     held_out = found.held_out()
     training = TrainingPairs.without(held_out, pairing)
@@ -171,6 +176,18 @@ def _learn(encoder: Encoder, drawn: Drawn, settings: FitSettings) -> tuple[dict[
         )  # fmt: skip
     blobs = {"table.keys": Blob.of(trained.table.keys), "table.rows": Blob.of(trained.table.rows)}
     return blobs, {"epochs": trained.epochs, "pairs": {"-".join(langs): len(keyed) for langs, keyed in drawn.sample.items()}}
+
+
+def _length_offsets(encoder: Encoder, drawn: Drawn) -> dict[str, Blob]:
+    """How much longer than the pivot's each language's sentences are, as a logarithm."""
+    offsets = {encoder.settings["pivot"]: 0.0}
+    for langs, keyed in sorted(drawn.sample.items(), key=lambda item: item[0][1] not in offsets):
+        sides = zip(langs, (keyed.pairs.left, keyed.pairs.right), strict=True)
+        left, right = (encoder.embedder(lang).embed(texts[:REFERENCE_SENTENCES]).log_lengths() for lang, texts in sides)
+        longer = float(np.median(left - right))
+        offsets.setdefault(langs[1], offsets.get(langs[0], longer) - longer)
+        offsets.setdefault(langs[0], offsets[langs[1]] + longer)
+    return {f"length{encoder.langs.index(lang)}.offset": Blob.of(np.array([offset])) for lang, offset in offsets.items()}
 
 
 def _references(encoder: Encoder, drawn: Drawn) -> Iterator[tuple[str, Blob]]:
@@ -235,6 +252,8 @@ def fit_drawn(corpus: Corpus, drawn: Drawn, settings: FitSettings) -> Encoder:
         dim = settings.dim or (DEFAULT_DIM if settings.recipe == "default" else None)
         blobs, facts = fit_maps(encoder, corpus, drawn.training, drawn.sample, settings.map_from, settings.dictionaries, dim)
     encoder = encoder.extended(blobs)
+    if settings.words == "learned" and encoder.dim >= 8 * length.VALUES:
+        encoder = encoder.extended(_length_offsets(encoder, drawn))
     encoder = encoder.extended(dict(_references(encoder, drawn)))
     held_out = [
         direction
@@ -247,7 +266,7 @@ def fit_drawn(corpus: Corpus, drawn: Drawn, settings: FitSettings) -> Encoder:
     return encoder.extended(_calibrations(encoder, drawn, settings), fit=report)
 
 
-def _warn(encoder: Encoder, tables: Sequence[str]) -> None:
+def warn_of_faults(encoder: Encoder, tables: Sequence[str]) -> None:
     report = encoder.manifest["fit"]
     for lang in tables:
         vocabulary = encoder.vocabulary(lang)
@@ -274,5 +293,5 @@ def fit(corpus: Corpus, settings: FitSettings) -> Encoder:
             raise InputError(f"no --vectors for {absent[0]!r}; they were given for {', '.join(chosen)}")
         settings = replace(settings, tables=chosen)
     encoder = fit_drawn(corpus, draw(corpus, settings), settings)
-    _warn(encoder, list(settings.tables))
+    warn_of_faults(encoder, list(settings.tables))
     return encoder

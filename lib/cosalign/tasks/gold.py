@@ -6,21 +6,19 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow.parquet as pq
 
 from cosalign.errors import InputError
+from cosalign.formats.export import stored_rows
 from cosalign.formats.lines import each_line
 from cosalign.formats.manifest import read_manifest
-from cosalign.formats.storage import Location, is_hidden
+from cosalign.formats.storage import Location
 from cosalign.formats.streams import single_text
 
 
 def _mined(location: Location) -> Iterator[tuple[str, str, float]]:
     if location.is_folder():
-        for name in read_manifest(location, "mined")["files"]:
-            if not is_hidden(name):
-                table = pq.read_table((location / name).open_native())
-                yield from zip(*(table[column].to_pylist() for column in (0, 1, "margin")), strict=True)
+        for rows in stored_rows(location, read_manifest(location, "mined")):
+            yield from zip(*(rows[column].to_pylist() for column in (0, 1, "margin")), strict=True)
         return
     for number, line in each_line(single_text(location)):
         cells = line.split("\t")

@@ -56,7 +56,7 @@ def retrieval_page(encoder: Encoder, directions: Sequence[Direction]) -> Page:
     page.lines("tokens in the query", "P@1 by cosine", ticks, {_name(found): _by_length(encoder, found) for found in plotted})
     if encoder.pooling.coefficients > 1:
         page.heading("Accuracy by coefficients")
-        page.text("This model with its later coefficients set to zero. A model fitted with fewer may do better than that.")
+        page.text("This model's pooled words alone, with the later coefficients set to zero. A model fitted with fewer may do better than that.")
         ticks = ["c[0]", *(f"c[0:{k}]" for k in range(1, encoder.pooling.coefficients))]
         page.lines("coefficients", "P@1 by cosine", ticks, {_name(found): _by_coefficients(encoder, found) for found in plotted})
     for found in directions:

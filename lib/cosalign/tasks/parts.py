@@ -5,7 +5,7 @@ from __future__ import annotations
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from typing import Any, Protocol, TypeVar
@@ -44,7 +44,19 @@ class Unpacked:
                 yield Batch(rows, self.source.texts, rejected)
 
 
-Part = Split | Unpacked
+class Part(Protocol):
+    """Consecutive rows of one source, which one task reads."""
+
+    @property
+    def source(self) -> Source: ...
+
+    @property
+    def first(self) -> int: ...
+
+    @property
+    def count(self) -> int | None: ...
+
+    def batches(self) -> Iterator[Batch]: ...
 
 
 def _unpack(folder: Location, most_bytes: int, source: Source) -> list[Part]:
@@ -172,17 +184,12 @@ class Corpus(Protocol):
 class FileCorpus:
     parts: Sequence[Part]
     runner: Runner
-    prepare: Callable[[Batch], Batch] | None = None
 
     def share(self, value: T) -> Shared[T]:
         return self.runner.share(value)
 
     def scan(self, label: str, function: Callable[[Iterator[Batch]], T], merge: Callable[[T, T], T]) -> T:
-        prepare = self.prepare or (lambda batch: batch)
         if not self.parts:
             return function(iter(()))
         with progress.stage(label, total_rows(self.parts)):
-            return self.runner.reduce(lambda part: function(map(prepare, read(part))), self.parts, merge)
-
-    def through(self, prepare: Callable[[Batch], Batch]) -> FileCorpus:
-        return replace(self, prepare=prepare)
+            return self.runner.reduce(lambda part: function(read(part)), self.parts, merge)

@@ -65,7 +65,7 @@ def publish(output: Output, manifest: Manifest, schema: pa.Schema, staged: dict[
     if all(name.startswith(REJECTED_FOLDER) for name in (*staged, *keep)):
         TableWriter(output.staging / "empty", schema).close(even_empty=True)
         staged = staged | {"part-empty.parquet": "empty"}
-    return output.commit(manifest, staged, keep)
+    return output.commit(manifest | {"names": schema.names}, staged, keep)
 
 
 def final_names(receipt: Receipt, run: int, number: int) -> dict[str, str]:
