@@ -39,7 +39,9 @@ def _parser(name: str, command: Command) -> _Parser:
     parser = _Parser(prog=f"cosalign {name}", description=command.summary, allow_abbrev=False)
     for flag in command.flags:
         notes = " (required)" * flag.required + f" (default: {flag.default})" * bool(flag.default)
-        parser.add_argument(*flag.names, **flag.options, default=argparse.SUPPRESS, help=(flag.help + notes).replace("%", "%%"))
+        parser.add_argument(
+            *flag.names, **flag.options, default=argparse.SUPPRESS, help=(flag.help + notes).replace("%", "%%")
+        )
     return parser
 
 

@@ -184,7 +184,9 @@ class Encoder:
 
     def score(self, first: Strings, second: Strings, langs: Sequence[str], threads: int | None = 1) -> Floats:
         # Calibration saw the pivot on the right.
-        order = sorted(range(2), key=lambda side: (langs[side] == self.settings["pivot"], self.langs.index(langs[side])))
+        order = sorted(
+            range(2), key=lambda side: (langs[side] == self.settings["pivot"], self.langs.index(langs[side]))
+        )
         texts, langs = [(first, second)[side] for side in order], [langs[side] for side in order]
         arrays = self._arrays("calibration", langs[0]) if langs[1] == self.settings["pivot"] else {}
         arrays = arrays or self._groups.get("calibration", {})

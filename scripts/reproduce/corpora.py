@@ -15,7 +15,6 @@ from cosalign.formats.columns import Request
 from cosalign.formats.inputs import find_sources
 from cosalign.formats.splits import Split
 
-
 LANGS = ("es", "de", "fr", "ru", "cs", "fi", "lv", "hu", "zh")
 
 
@@ -48,7 +47,9 @@ def learned_model(args: argparse.Namespace, *langs: str) -> Path:
     """Fitted with default flags on the training pairs of these languages with English, unless it is there already."""
     model = args.work / "-".join(langs)
     if not (model / "_manifest.json").exists():
-        cosalign("fit", *(args.data / f"parallel/train/en-{lang}" for lang in langs), "--out", model, "--master", "none")
+        cosalign(
+            "fit", *(args.data / f"parallel/train/en-{lang}" for lang in langs), "--out", model, "--master", "none"
+        )
     return model
 
 

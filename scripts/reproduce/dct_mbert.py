@@ -49,9 +49,15 @@ def main() -> None:
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     embedder = TransformerEmbedder(pin("google-bert/bert-base-multilingual-cased", None)[0], {})
-    tables = {"test": read(args.data / "parallel/test/newstest2013.tsv.xz", LANGS), "train": triples(args.data, args.pairs)}
+    tables = {
+        "test": read(args.data / "parallel/test/newstest2013.tsv.xz", LANGS),
+        "train": triples(args.data, args.pairs),
+    }
     test, train = (
-        {lang: pooled(table[lang].chunk(0), embedder, args.work / f"mbert-{len(table)}-{name}-{lang}.npy") for lang in LANGS}
+        {
+            lang: pooled(table[lang].chunk(0), embedder, args.work / f"mbert-{len(table)}-{name}-{lang}.npy")
+            for lang in LANGS
+        }
         for name, table in tables.items()
     )
     directions, rows = list(permutations(LANGS, 2)), []
@@ -59,11 +65,15 @@ def main() -> None:
         for pooling in (Pooling(mean=True), *map(Pooling.dct, range(1, 5))):
             kept = slice(0, 1) if pooling.mean else slice(1, 1 + pooling.coefficients)
             prepare = unit if recipe == "default" else np.asarray
-            x, y = ({lang: prepare(v[:, kept].reshape(len(v), -1)) for lang, v in side.items()} for side in (train, test))
+            x, y = (
+                {lang: prepare(v[:, kept].reshape(len(v), -1)) for lang, v in side.items()} for side in (train, test)
+            )
             moments = {lang: Moments.of(x[lang], x["en"]) for lang in LANGS[1:]}
             maps = whitened_maps(moments, "en", 512) if recipe == "default" else procrustes_maps(moments, "en")
             mapped = {lang: unit(maps[lang].apply(y[lang])) for lang in LANGS}
-            scores = [rank(mapped[a], mapped[b], hash_strings(tables["test"][b])).summary()["p1"] for a, b in directions]
+            scores = [
+                rank(mapped[a], mapped[b], hash_strings(tables["test"][b])).summary()["p1"] for a, b in directions
+            ]
             rows.append([recipe, pooling, *(f"{score:.1f}" for score in scores), f"{np.mean(scores):.2f}"])
     print(f"P@1 by cosine on newstest2013, maps fitted on {len(tables['train']):,} sentences in three languages")
     print_table(["recipe", "pooling", *(f"{a}→{b}" for a, b in directions), "mean"], rows)

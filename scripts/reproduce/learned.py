@@ -14,7 +14,9 @@ def into_english(model: Path, test: Path, lang: str) -> float:
 
 def main() -> None:
     args, rows = arguments(__doc__).parse_args(), {}
-    tests = {lang: (news_test(args.data, lang), args.data / f"parallel/test/tatoeba.en-{lang}.tsv.xz") for lang in LANGS}
+    tests = {
+        lang: (news_test(args.data, lang), args.data / f"parallel/test/tatoeba.en-{lang}.tsv.xz") for lang in LANGS
+    }
     for lang in reversed(LANGS):
         model = learned_model(args, lang)
         info = cosalign("info", model)

@@ -37,7 +37,9 @@ def announce(sources: Sequence[Source]) -> None:
         log.info("and %d more inputs", len(sources) - 3)
 
 
-def open_sources(args: Namespace, least: int, encoder: Encoder | None = None, known: Sequence[str] = ()) -> list[Source]:
+def open_sources(
+    args: Namespace, least: int, encoder: Encoder | None = None, known: Sequence[str] = ()
+) -> list[Source]:
     if encoder:
         known = encoder.langs
         list(map(encoder.language, args.langs))

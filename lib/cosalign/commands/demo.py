@@ -38,20 +38,43 @@ def run(args: Namespace) -> Report:
         args.master = "none"
     folder, sources = Location.of(args.out) if args.out else scratch_file(), open_sources(args, least=2)
     settings = FitSettings(input_languages(sources))
-    with writing(folder / "model", args.overwrite) as model, writing(folder / "vectors", args.overwrite) as vectors, running(args) as runner:
+    with (
+        writing(folder / "model", args.overwrite) as model,
+        writing(folder / "vectors", args.overwrite) as vectors,
+        running(args) as runner,
+    ):
         corpus = FileCorpus(cut(sources, runner, model.staging), runner)
         drawn = draw(corpus, settings)
         encoder = fit_drawn(corpus, drawn, settings)
         manifest = commit_blobs(model, encoder.manifest, encoder.blobs)
-        encoded = write_rows(encode_job(encoder, sources, runner, EncodeOptions()), sources, runner, vectors, RunOptions())
+        encoded = write_rows(
+            encode_job(encoder, sources, runner, EncodeOptions()), sources, runner, vectors, RunOptions()
+        )
     lines += describe_model(manifest, encoder.dim)
     (first, second), held = next(iter(drawn.held_out.items()))
-    best, examples = nearest(encoder.encode(held.pairs.left[:_SHOWN], first), encoder.encode(held.pairs.right, second), 1), []
+    best, examples = (
+        nearest(encoder.encode(held.pairs.left[:_SHOWN], first), encoder.encode(held.pairs.right, second), 1),
+        [],
+    )
     lines += ["", f"Held-out sentences, each with the nearest of {len(held):,} in {second}:"]
-    for row, (found, cosine) in enumerate(zip(best.ids[:, 0], np.round(best.scores[:, 0].astype(float), 3), strict=True)):
+    for row, (found, cosine) in enumerate(
+        zip(best.ids[:, 0], np.round(best.scores[:, 0].astype(float), 3), strict=True)
+    ):
         query, answer = held.pairs.left[row].as_py(), held.pairs.right[found].as_py()
         examples.append({"text": query, "nearest": answer, "cosine": cosine, "right": bool(found == row)})
         lines += [f"  {query[:200]}", f"    {cosine:.2f} {'right' if found == row else 'WRONG'}  {answer[:200]}"]
-    where = f"; the model and the vectors are in {folder}" if args.out else "; --out DIR would keep the model and the vectors"
+    where = (
+        f"; the model and the vectors are in {folder}"
+        if args.out
+        else "; --out DIR would keep the model and the vectors"
+    )
     lines += ["", f"Fitted, and encoded {encoded['rows_kept']:,} rows, in {time.monotonic() - started:.0f} s{where}"]
-    return Report({"out": args.out, "held_out": manifest["fit"]["held_out"], "rows_encoded": encoded["rows_kept"], "examples": examples}, lines)
+    return Report(
+        {
+            "out": args.out,
+            "held_out": manifest["fit"]["held_out"],
+            "rows_encoded": encoded["rows_kept"],
+            "examples": examples,
+        },
+        lines,
+    )

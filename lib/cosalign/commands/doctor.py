@@ -31,7 +31,12 @@ def _spark(args: Namespace, data: dict[str, Any]) -> list[tuple[str, str]]:
             task_cpus = int(context.getConf().get("spark.task.cpus", "1"))
     except CosalignError as error:
         python = os.environ.get("PYSPARK_PYTHON", "python3")
-        return [(str(error), f"check --master, and that PYSPARK_PYTHON ({python}) is the driver's Python version on every node")]
+        return [
+            (
+                str(error),
+                f"check --master, and that PYSPARK_PYTHON ({python}) is the driver's Python version on every node",
+            )
+        ]
     return [fault for executor in data["executors"] for fault in executor_faults(data["driver"], executor, task_cpus)]
 
 

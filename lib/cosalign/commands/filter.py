@@ -34,7 +34,16 @@ from cosalign.model import Encoder
 from cosalign.tasks import progress
 from cosalign.tasks.checks import warn_if_trained_on
 from cosalign.tasks.duplicates import deduplicate
-from cosalign.tasks.filter import Glimpse, Judge, Spread, cross_scores, keys_of_pairs, learn_from_corpus, threshold_for, verdicts
+from cosalign.tasks.filter import (
+    Glimpse,
+    Judge,
+    Spread,
+    cross_scores,
+    keys_of_pairs,
+    learn_from_corpus,
+    threshold_for,
+    verdicts,
+)
 from cosalign.tasks.fit import FitSettings, draw, fit, pairing_for
 from cosalign.tasks.pages import filter_page
 from cosalign.tasks.parts import Counts, FileCorpus, Part, cut, read, total_rows
@@ -61,13 +70,21 @@ def _excluded(paths: Sequence[str], tokenizer: Tokenizer) -> Array:
 
 def _stored_scores(paths: Sequence[str]) -> str | None:
     """The column that `score` wrote, if all the inputs are its output."""
-    settings = [read_manifest(own).get("settings", {}) if is_stored(own) else {} for own in map(Location.of, paths)]
+    settings: list[dict[str, Any]] = [
+        read_manifest(own).get("settings", {}) if is_stored(own) else {} for own in map(Location.of, paths)
+    ]
     names = {own.get("score_column") for own in settings}
     return names.pop() if len(names) == 1 else None
 
 
-def _judge(args: Namespace, corpus: FileCorpus, settings: FitSettings, encoder: Encoder | None, is_scored: bool) -> tuple[Judge, Survey]:
-    pairing = replace(pairing_for(settings), tokenizer=encoder.tokenizer, known=encoder.langs) if encoder else pairing_for(settings)
+def _judge(
+    args: Namespace, corpus: FileCorpus, settings: FitSettings, encoder: Encoder | None, is_scored: bool
+) -> tuple[Judge, Survey]:
+    pairing = (
+        replace(pairing_for(settings), tokenizer=encoder.tokenizer, known=encoder.langs)
+        if encoder
+        else pairing_for(settings)
+    )
     excluded = _excluded(args.exclude, pairing.tokenizer)
     drawn = None if encoder or is_scored else draw(corpus, settings)
     found = drawn.survey if drawn else survey(corpus, pairing, args.max_rejected)
@@ -87,11 +104,15 @@ def _threshold(args: Namespace, corpus: FileCorpus, judge: Judge, shared: Any, f
     if limited or not judge.encoders:
         spread = corpus.scan("scoring", lambda batches: Spread.of(shared(), pivot, batches), Spread.__add__)
         return max(least or 0.0, spread.threshold(args.keep_share, args.keep_words))
-    drawn = {langs: own.where(judge.rules.passed(langs, own.pairs)).pairs for langs, own in sorted(found.candidates.items())}
+    drawn = {
+        langs: own.where(judge.rules.passed(langs, own.pairs)).pairs for langs, own in sorted(found.candidates.items())
+    }
     return threshold_for(np.concatenate([cross_scores(judge.encoders, langs, pairs) for langs, pairs in drawn.items()]))
 
 
-def _filter(args: Namespace, sources: Sequence[Source], encoder: Encoder | None, runner: Runner, output: Output) -> dict[str, Any]:
+def _filter(
+    args: Namespace, sources: Sequence[Source], encoder: Encoder | None, runner: Runner, output: Output
+) -> dict[str, Any]:
     settings, staging, schema = training_settings(args, sources), output.staging, joint_schema(sources)
     stored = _stored_scores(args.inputs)
     args.score_column = stored or args.score_column
@@ -99,7 +120,9 @@ def _filter(args: Namespace, sources: Sequence[Source], encoder: Encoder | None,
     corpus = FileCorpus(cut(sources, runner, staging, args.partitions), runner)
     judge, found = _judge(args, corpus, settings, encoder, bool(stored))
     if "duplicate" not in args.skip:
-        corpus = FileCorpus(deduplicate(corpus.parts, runner, staging, partial(keys_of_pairs, judge.rules.tokenizer)), runner)
+        corpus = FileCorpus(
+            deduplicate(corpus.parts, runner, staging, partial(keys_of_pairs, judge.rules.tokenizer)), runner
+        )
     shared = runner.share(judge)
     threshold = _threshold(args, corpus, judge, shared, found, settings.choose_pivot())
 
@@ -109,12 +132,17 @@ def _filter(args: Namespace, sources: Sequence[Source], encoder: Encoder | None,
 
     with progress.stage("filtering", total_rows(corpus.parts)):
         done = runner.map(write, corpus.parts)
-    staged, counts, glimpse = {}, Counts(), Glimpse.empty()
+    staged, counts, glimpse = dict[str, str](), Counts(), Glimpse.empty()
     for number, (receipt, seen) in enumerate(done):
         staged, counts = staged | final_names(receipt, 1, number), counts + receipt.counts
         glimpse.merge(seen, threshold)
     summary = counts.summary() | {"threshold": threshold}
-    used = {"model": encoder and encoder.signature, "threshold": threshold, "score_column": args.score_column, "skip": args.skip}
+    used = {
+        "model": encoder and encoder.signature,
+        "threshold": threshold,
+        "score_column": args.score_column,
+        "skip": args.skip,
+    }
     texts = [asdict(text) for text in text_columns(sources)]
     publish(output, new_manifest("filtered", settings=used, **counts.summary(), texts=texts), schema, staged)
     if args.report:
@@ -125,7 +153,11 @@ def _filter(args: Namespace, sources: Sequence[Source], encoder: Encoder | None,
 @contextmanager
 def _aligned_folder(args: Namespace, sources: Sequence[Source]) -> Iterator[Location]:
     texts = text_columns(sources)
-    if is_one_file(args.out, ".tsv") or len(texts) != 2 or not all(text.lang and "/" not in text.lang for text in texts):
+    if (
+        is_one_file(args.out, ".tsv")
+        or len(texts) != 2
+        or not all(text.lang and "/" not in text.lang for text in texts)
+    ):
         raise InputError("--aligned needs a folder as --out, and input in two fixed languages")
     with writing(out_folder(args, sources), args.overwrite) as output:
         yield (folder := output.staging / "rows")

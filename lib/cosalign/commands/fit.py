@@ -50,8 +50,14 @@ def describe_model(manifest: Manifest, dim: int) -> list[str]:
     lines[-1] += f" for {report['epochs']} epochs" if "epochs" in report else ""
     lines[-1] += f" of words, of {sum(report['pairs_given'].values()):,} given" if "pairs_given" in report else ""
     if report["coverage"]:
-        lines.append("tokens in the table: " + ", ".join(f"{lang} {share:.1f}%" for lang, share in report["coverage"].items()))
-    return [*lines, "retrieval among held-out pairs:", *retrieval_table(report["held_out"])] if report["held_out"] else lines
+        lines.append(
+            "tokens in the table: " + ", ".join(f"{lang} {share:.1f}%" for lang, share in report["coverage"].items())
+        )
+    return (
+        [*lines, "retrieval among held-out pairs:", *retrieval_table(report["held_out"])]
+        if report["held_out"]
+        else lines
+    )
 
 
 def run(args: Namespace) -> Report:
@@ -69,7 +75,9 @@ def run(args: Namespace) -> Report:
         encoder = fit(FileCorpus(cut(sources, runner, output.staging, args.partitions), runner), settings)
         accuracy = min((found["cosine"]["p1"] for found in encoder.manifest["fit"]["held_out"]), default=0)
         if accuracy < (args.min_accuracy or 0):
-            raise InputError(f"held-out P@1 is {accuracy:.1f}, under --min-accuracy {args.min_accuracy:g}; no model was saved")
+            raise InputError(
+                f"held-out P@1 is {accuracy:.1f}, under --min-accuracy {args.min_accuracy:g}; no model was saved"
+            )
         manifest = commit_blobs(output, encoder.manifest, encoder.blobs)
     seconds = time.monotonic() - started
     data = {"out": str(output.folder), "signature": encoder.signature, "langs": encoder.langs, "dim": encoder.dim}

@@ -3,7 +3,18 @@
 from __future__ import annotations
 
 from cosalign.commands.options import (
-    choice, command, distinct, flag, inputs, listing, number, out, per_language, place, some_of, switch,
+    choice,
+    command,
+    distinct,
+    flag,
+    inputs,
+    listing,
+    number,
+    out,
+    per_language,
+    place,
+    some_of,
+    switch,
 )
 
 _RULES = ("duplicate", "copy", "wrong_language", "length", "low_score")
@@ -136,7 +147,7 @@ COMMANDS = {
         flag("--atoms", "N", "the dictionary's size", 1024, type=number(int, 1, 16384)),
         flag("--penalty", "X", "the lasso's (default: aimed at a number of atoms; the paper's is 0.1)",
              type=number(float, 1e-4)),
-        flag("--iterations", "N", "of dictionary learning", 1000, type=_COUNT),
+        flag("--iterations", "N", "of dictionary learning (default: 300; the paper's is 1000)", type=_COUNT),
         _SEED, *_CODING,
     ),
     "sparse code": command(

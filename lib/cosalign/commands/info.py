@@ -38,7 +38,7 @@ def _stored(folder: Location) -> Report:
     else:
         lines += [f"{name}: {value}" for name, value in manifest.get("settings", {}).items()]
         lines += [rows_line(manifest)] if "rows_in" in manifest else []
-    finished = not (folder / STAGING).files()
+    finished = not (folder / STAGING).exists()
     if not finished:
         lines.append("a later run into this folder is unfinished; the above is the last that ended")
     shown = {key: value for key, value in manifest.items() if key not in ("files", "arrays", "columns")}

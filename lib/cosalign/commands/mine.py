@@ -23,14 +23,18 @@ def _collection(args: Namespace, encoder: Encoder, side: int) -> tuple[list[Sour
     try:
         sources = find_sources([path], asked)
     except UnnamedLanguage:
-        raise InputError(f"{path}: its name does not give its language; name both with --langs, as in --langs de,en") from None
+        raise InputError(
+            f"{path}: its name does not give its language; name both with --langs, as in --langs de,en"
+        ) from None
     langs = {encoder.language(text.lang or "") for source in sources for text in source.texts}
     if len(langs) > 1:
         raise InputError(f"{path}: has text in {' and '.join(sorted(langs))}; say which two to mine with --langs")
     for source in sources:
         for column in filter(None, (args.within, args.id_column)):
             if column not in source.columns.names:
-                raise InputError(f"{source}: has no column {column!r}; its columns are {', '.join(source.schema.names)}")
+                raise InputError(
+                    f"{source}: has no column {column!r}; its columns are {', '.join(source.schema.names)}"
+                )
     announce(sources)
     return sources, langs.pop()
 
@@ -43,10 +47,17 @@ def run(args: Namespace) -> Report:
     (sources, first), (targets, second) = (_collection(args, encoder, side) for side in range(2))
     if first == second:
         raise InputError(f"both collections are read as {first}; name their two languages with --langs")
-    settings = MineSettings((first, second), args.threshold, args.min_score, args.exact, args.probes, args.within, args.id_column)
-    with rows_folder(args, sources + targets) as folder, writing(folder, args.overwrite) as output, running(args) as runner:
+    settings = MineSettings(
+        (first, second), args.threshold, args.min_score, args.exact, args.probes, args.within, args.id_column
+    )
+    with (
+        rows_folder(args, sources + targets) as folder,
+        writing(folder, args.overwrite) as output,
+        running(args) as runner,
+    ):
         summary = mine(encoder, (sources, targets), settings, runner, output, args.partitions, args.max_rejected)
-    line = f"{summary['pairs']:,} pairs by {summary['search']} search; {summary['pairs_under_min_score']:,} more were under --min-score"
+    line = f"{summary['pairs']:,} pairs by {summary['search']} search"
+    line += f"; {summary['pairs_under_min_score']:,} more were under --min-score"
     if summary.get("recall") is not None:
         line += f"; it found {summary['recall']:.1%} of the {summary['recall_pairs']:,} exact pairs of a sample"
     return rows_report(summary, args.out, started, line)

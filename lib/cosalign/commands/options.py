@@ -28,7 +28,9 @@ class Command:
     flags: tuple[Flag, ...]
 
 
-def flag(names: str, metavar: str | None, text: str, default: Any = None, required: bool = False, **options: Any) -> Flag:
+def flag(
+    names: str, metavar: str | None, text: str, default: Any = None, required: bool = False, **options: Any
+) -> Flag:
     return Flag(tuple(names.split()), text, default, required, options | ({"metavar": metavar} if metavar else {}))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from argparse import Namespace
+from typing import Any
 
 from cosalign.commands.common import open_tables
 from cosalign.commands.report import Report, table
@@ -29,7 +30,9 @@ def _embedders(args: Namespace) -> dict[str, Embedder]:
     tables, encoder = open_tables(args), Encoder.load(args.model) if args.model else None
     embedders: dict[str, Embedder] = {lang: TableEmbedder(Tokenizer(), own.open()) for lang, own in tables.items()}
     if encoder:
-        embedders |= {lang: encoder.embedder(lang) for lang in encoder.langs if not languages.choose(lang, list(tables))}
+        embedders |= {
+            lang: encoder.embedder(lang) for lang in encoder.langs if not languages.choose(lang, list(tables))
+        }
     for lang in args.langs:
         if not languages.choose(lang, list(embedders)):
             raise InputError(f"unknown language {lang!r}: there are vectors for {', '.join(embedders)}")
@@ -43,7 +46,7 @@ def run(args: Namespace) -> Report:
     if unknown := set(args.tasks) - (names := {files.name for files in found}):
         raise InputError(f"{args.tasks_dir}: has no task {min(unknown)!r}, only {', '.join(sorted(names))}")
     poolings = [Pooling(mean=True), *map(Pooling.dct, range(1, args.coefficients + 1))]
-    tasks, skipped, results = [], [], []
+    tasks, skipped, results = [], [], list[dict[str, Any]]()
     for files in (files for files in found if files.name in (args.tasks or names)):
         try:
             tasks.append((files, make_task(files.rows(args.encoding), args.seed)))
@@ -54,11 +57,22 @@ def run(args: Namespace) -> Report:
         raise InputError(f"{args.tasks_dir}: no task can be scored")
     for number, (files, task) in enumerate(tasks, 1):
         log.info("task %d of %d: %s %s", number, len(tasks), files.lang, files.name)
-        results.append({"lang": files.lang, "task": files.name} | probe(task, embedders[files.lang], poolings, args.seed, args.shuffle_labels))
+        results.append(
+            {"lang": files.lang, "task": files.name}
+            | probe(task, embedders[files.lang], poolings, args.seed, args.shuffle_labels)
+        )
     if args.report:
         write_page(args.report, probing_page(results, skipped))
     rows = [
-        [own["task"], own["lang"], own["train"], *(f"{value:.1f}" for value in (own["majority"], *own["accuracy"].values()))]
+        [
+            own["task"],
+            own["lang"],
+            own["train"],
+            *(f"{value:.1f}" for value in (own["majority"], *own["accuracy"].values())),
+        ]
         for own in sorted(results, key=lambda own: own["task"])
     ]
-    return Report({"results": results, "skipped": skipped}, table(["task", "language", "trained on", "majority", *map(str, poolings)], rows))
+    return Report(
+        {"results": results, "skipped": skipped},
+        table(["task", "language", "trained on", "majority", *map(str, poolings)], rows),
+    )

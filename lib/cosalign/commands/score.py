@@ -13,7 +13,6 @@ from cosalign.commands.report import Report
 from cosalign.commands.text_output import rows_folder
 from cosalign.errors import InputError
 from cosalign.formats.export import header_bytes, is_one_file
-
 from cosalign.formats.lines import read_lines
 from cosalign.formats.output import writing
 from cosalign.formats.pipe import stream_input
@@ -64,6 +63,10 @@ def run(args: Namespace) -> Report:
     check_pairs(sources)
     warn_if_trained_on(encoder, sources)
     replacing = args.overwrite or args.incremental
-    with rows_folder(args, sources) as folder, writing(folder, replacing, resumable=True) as output, running(args) as runner:
+    with (
+        rows_folder(args, sources) as folder,
+        writing(folder, replacing, resumable=True) as output,
+        running(args) as runner,
+    ):
         summary = write_rows(score_job(encoder, runner, args.score_column), sources, runner, output, run_options(args))
     return rows_report(summary | {"signature": encoder.signature}, args.out, started)

@@ -64,20 +64,25 @@ def run_fit(args: Namespace) -> Report:
     if bool(args.vectors) == bool(args.model):
         raise InputError("give --vectors for each language, or --model")
     require_spams()
+    iterations = args.iterations or (1000 if args.recipe == "paper" else 300)
     with writing(out_folder(args), args.overwrite) as output:
         if args.model:
             encoder = Encoder.load(args.model)
             if encoder.settings["words"] == "transformer":
                 raise InputError(f"{args.model}: a transformer has no table of words to code")
             mapping = args.mapping or ("shared" if encoder.settings["words"] == "learned" else "orthogonal")
-            codes = sparse.empty_codes(encoder.langs, args.pivot or encoder.settings["pivot"], args.recipe, args.preprocess, mapping)
+            codes = sparse.empty_codes(
+                encoder.langs, args.pivot or encoder.settings["pivot"], args.recipe, args.preprocess, mapping
+            )
             codes = sparse.add_model(codes, encoder, args.limit)
         else:
             tables = open_tables(args)
-            codes = sparse.empty_codes(list(tables), args.pivot, args.recipe, args.preprocess, args.mapping or "orthogonal")
+            codes = sparse.empty_codes(
+                list(tables), args.pivot, args.recipe, args.preprocess, args.mapping or "orthogonal"
+            )
             for lang, own in tables.items():
                 codes = sparse.add_table(codes, lang, own, args.limit)
-        codes = sparse.add_atoms(_mapped(args, codes, codes.langs), args.atoms, args.penalty, args.iterations, args.seed)
+        codes = sparse.add_atoms(_mapped(args, codes, codes.langs), args.atoms, args.penalty, iterations, args.seed)
         return _store(args, codes, codes.langs, output, {})
 
 
@@ -95,16 +100,25 @@ def run_code(args: Namespace) -> Report:
 
 def run_overlap(args: Namespace) -> Report:
     codes = Codes.load(args.codes)
-    langs = [lang for lang in ([codes.language(args.lang)] if args.lang else codes.langs) if lang != codes.settings["pivot"]]
+    langs = [
+        lang for lang in ([codes.language(args.lang)] if args.lang else codes.langs) if lang != codes.settings["pivot"]
+    ]
     if not langs:
         raise InputError(f"overlap sets a language beside the pivot, {codes.settings['pivot']}; name another")
     found = [sparse.overlap(codes, lang, args.words, args.encoding) for lang in langs]
     rows = [
-        [own["lang"], f"{own['pairs_used']:,} of {own['pairs_given']:,}", own["seeds_left_out"], f"{own['coverage']:.1f}%"]
+        [
+            own["lang"],
+            f"{own['pairs_used']:,} of {own['pairs_given']:,}",
+            own["seeds_left_out"],
+            f"{own['coverage']:.1f}%",
+        ]
         + [f"{own[name]:.3f}" for name in ("precision", "recall", "f")]
         for own in found
     ]
-    return Report({"overlap": found}, table(["language", "pairs", "seeds left out", "coverage", "precision", "recall", "F"], rows))
+    return Report(
+        {"overlap": found}, table(["language", "pairs", "seeds left out", "coverage", "precision", "recall", "F"], rows)
+    )
 
 
 def run_show(args: Namespace) -> Report:
@@ -112,7 +126,9 @@ def run_show(args: Namespace) -> Report:
     if (args.word is None) == (args.atom is None):
         raise InputError("give --word or --atom")
     if args.word is not None:
-        atoms: dict[int, float | None] = {**sparse.word_atoms(codes, codes.language(args.lang or codes.settings["pivot"]), args.word)}
+        atoms: dict[int, float | None] = {
+            **sparse.word_atoms(codes, codes.language(args.lang or codes.settings["pivot"]), args.word)
+        }
     elif args.atom < len(codes.blobs["atoms"].array):
         atoms = {args.atom: None}
     else:

@@ -26,12 +26,17 @@ def run_train(args: Namespace) -> Report:
     codes = Codes.load(args.codes)
     lang, sentences = codes.language(args.lang), read_treebank(find_texts(args.inputs, args.encoding))
     with writing(out_folder(args), args.overwrite) as output:
-        manifest, crf = train(sentences, codes, lang, {"recipe": args.recipe, "features": args.features}, args.iterations)
+        manifest, crf = train(
+            sentences, codes, lang, {"recipe": args.recipe, "features": args.features}, args.iterations
+        )
         # With its own copy of the codes' arrays, a tagger works wherever it is taken.
         own = {key: value for key, value in codes.manifest.items() if key not in ("files", "arrays")}
         commit_blobs(output, manifest | {"codes": own}, codes.blobs | {"crf": crf})
     line = f"{manifest['sentences']:,} sentences, {manifest['words']:,} words, {len(manifest['tags'])} tags"
-    return Report({"out": str(output.folder), **manifest}, [f"{output.folder}: trained on {line}; it tags {', '.join(codes.langs)}"])
+    return Report(
+        {"out": str(output.folder), **manifest},
+        [f"{output.folder}: trained on {line}; it tags {', '.join(codes.langs)}"],
+    )
 
 
 def run_tag(args: Namespace) -> Report:
@@ -54,7 +59,13 @@ def run_tag(args: Namespace) -> Report:
 
 
 def run_evaluate(args: Namespace) -> Report:
-    found = evaluate(Tagger.load(args.tagger, args.codes, args.lang), read_treebank(find_texts(args.inputs, args.encoding)))
-    rows = [[tag, own["words"], *(f"{own[name]:.3f}" for name in ("precision", "recall", "f"))] for tag, own in found["tags"].items()]
-    line = f"accuracy {found['accuracy']:.3f} on {found['words']:,} words; always {found['majority_tag']} gives {found['majority_accuracy']:.3f}"
+    found = evaluate(
+        Tagger.load(args.tagger, args.codes, args.lang), read_treebank(find_texts(args.inputs, args.encoding))
+    )
+    rows = [
+        [tag, own["words"], *(f"{own[name]:.3f}" for name in ("precision", "recall", "f"))]
+        for tag, own in found["tags"].items()
+    ]
+    line = f"accuracy {found['accuracy']:.3f} on {found['words']:,} words"
+    line += f"; always {found['majority_tag']} gives {found['majority_accuracy']:.3f}"
     return Report(found, [*table(["tag", "words", "precision", "recall", "F"], rows), line])

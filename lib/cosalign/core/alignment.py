@@ -49,6 +49,8 @@ def align(a: Numbered, b: Numbered) -> tuple[Array, Array, Array]:
     kinds, firsts = number_distinct(keys)
     del keys
     a_words, b_words = a.ids[left[firsts]], b.ids[right[firsts]]
-    linked = (_posteriors(kinds, a_words, right, closeness) > 0.5) & (_posteriors(kinds, b_words, left, closeness) > 0.5)
+    linked = (_posteriors(kinds, a_words, right, closeness) > 0.5) & (
+        _posteriors(kinds, b_words, left, closeness) > 0.5
+    )
     found, counts = np.unique(kinds[linked], return_counts=True)
     return a_words[found], b_words[found], counts

@@ -13,7 +13,7 @@ from cosalign.core.arrays import Array, Floats
 from cosalign.core.training import Pairs
 
 _HIDDEN = 32
-ALPHA = 3.0
+_MOST_DECAY = 20.0
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,16 @@ def calibrate(good: Floats, bad: Floats, seed: int) -> Calibration:
     features = np.concatenate([good, bad]).astype(np.float64)
     labels = np.arange(len(features)) < len(good)
     mean, spread = features.mean(axis=0), features.std(axis=0) + 0.01
-    network = MLPClassifier((_HIDDEN,), solver="lbfgs", alpha=ALPHA, max_iter=150, random_state=seed)
+    decay = min(_MOST_DECAY, len(labels) / 150)
+    network = MLPClassifier((_HIDDEN,), solver="lbfgs", alpha=decay, max_iter=150, random_state=seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         network.fit((features - mean) / spread, labels, sample_weight=np.where(labels, len(bad) / len(good), 1) / 2)
     weights = network.coefs_[0] / spread[:, None]
     hidden = np.vstack([weights, network.intercepts_[0] - mean @ weights])
-    return Calibration(hidden.astype(np.float32), np.append(network.coefs_[1], network.intercepts_[1]).astype(np.float32))
+    return Calibration(
+        hidden.astype(np.float32), np.append(network.coefs_[1], network.intercepts_[1]).astype(np.float32)
+    )
 
 
 def _cut(text: str, rng: np.random.Generator) -> str:

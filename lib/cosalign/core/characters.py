@@ -68,7 +68,14 @@ _POINTS = (*range(0x591, 0x5BE), 0x5BF, 0x5C1, 0x5C2, 0x5C4, 0x5C5, 0x5C7, 0x640
 _ZEROS = (0x660, 0x6F0, *range(0x966, 0xE00, 0x80), 0xE50, 0xED0, 0xF20, 0x1040, 0x17E0)
 _PLAIN: dict[int, str | None] = dict.fromkeys((*_INVISIBLE, *_SELECTORS))
 _FOLDED = _PLAIN | dict.fromkeys(_POINTS) | {zero + n: str(n) for zero in _ZEROS for n in range(10)}
-for _plain, _variants in {"'": "‘’‚‛ʼ", '"': "“”„‟«»「」『』", "-": "‐‑‒–—―−", ".": "。।۔", ",": "、،", "?": "؟"}.items():
+for _plain, _variants in {
+    "'": "‘’‚‛ʼ",
+    '"': "“”„‟«»「」『』",
+    "-": "‐‑‒–—―−",
+    ".": "。।۔",
+    ",": "、،",
+    "?": "؟",
+}.items():
     _FOLDED |= dict.fromkeys(map(ord, _variants), _plain)
 
 

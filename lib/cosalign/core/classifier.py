@@ -22,7 +22,11 @@ def _train(train: Examples, development: Examples, decay: float, linear: bool, s
     batch = min(_BATCH, len(train[0]))
     # scikit-learn divides its penalty by the size of a batch.
     network = MLPClassifier(
-        () if linear else (_HIDDEN,), "logistic", alpha=decay * batch, batch_size=batch, random_state=np.random.RandomState(seed)
+        () if linear else (_HIDDEN,),
+        "logistic",
+        alpha=decay * batch,
+        batch_size=batch,
+        random_state=np.random.RandomState(seed),
     )
     best, misses, classes = (-1.0, network), 0, np.unique(train[1])
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):

@@ -206,7 +206,9 @@ class Stepper:
         )
         by_word = self._product("words", to_words, gradients.reshape(-1, self.table.shape[1]))
         self._team.split(
-            lambda lo, hi: _adagrad(to_rows, by_word, rows, self.table, self._squares, RATE, lo, hi), len(rows), pieces=4
+            lambda lo, hi: _adagrad(to_rows, by_word, rows, self.table, self._squares, RATE, lo, hi),
+            len(rows),
+            pieces=4,
         )
         return units
 

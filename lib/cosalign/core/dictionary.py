@@ -23,7 +23,9 @@ def require_spams() -> Any:
     return spams
 
 
-def learn_atoms(vectors: Floats, count: int, penalty: float, iterations: int, seed: int, start: Floats | None = None) -> Floats:
+def learn_atoms(
+    vectors: Floats, count: int, penalty: float, iterations: int, seed: int, start: Floats | None = None
+) -> Floats:
     """(count, d), each of norm at most 1."""
     rng = np.random.default_rng(seed)
     if start is None:

@@ -143,7 +143,9 @@ class SortedKeys:
 
     def __init__(self, keys: Array) -> None:
         self._keys = frozen(keys)
-        self._directory = np.append(np.searchsorted(keys, np.arange(1 << 16, dtype=np.uint64) << np.uint64(48)), len(keys))
+        self._directory = np.append(
+            np.searchsorted(keys, np.arange(1 << 16, dtype=np.uint64) << np.uint64(48)), len(keys)
+        )
 
     def find(self, keys: Array) -> Array:
         return _find(self._keys, self._directory, keys)

@@ -17,7 +17,8 @@ from cosalign.core.jit import inlined, kernel, weighted_sum
 from cosalign.core.threads import team
 from cosalign.errors import InputError
 
-_BLOCK = 128
+# BLAS rounds a row by its place in a block, so equal codes need work that is cut at multiples of this.
+BLOCK = 128
 _ADMITTED = 8
 _RIDGE = 1e-6  # of an atom's square norm: keeps the factor regular when active atoms depend on one another
 
@@ -73,7 +74,14 @@ def _violators(correlations: Array, fitted: Array, least: float, most: int, foun
 
 @inlined
 def _descend(
-    factor: Array, gram: Array, correlations: Array, penalty: float, active: Array, size: int, weights: Array, best: Array
+    factor: Array,
+    gram: Array,
+    correlations: Array,
+    penalty: float,
+    active: Array,
+    size: int,
+    weights: Array,
+    best: Array,
 ) -> int:
     """Move the weights to the optimum on the active atoms, dropping each that reaches zero on the way."""
     while True:
@@ -107,7 +115,9 @@ def _code(block: Array, gram: Array, penalty: float, room: int) -> tuple[Array, 
         correlations, size, gain, least, most = block[word], 0, 0.0, penalty, _ADMITTED
         fitted[:] = 0
         for round_ in range(20 * room):
-            count = _violators(correlations, fitted, least, min(most, room - size), found, violations) if size < room else 0
+            count = (
+                _violators(correlations, fitted, least, min(most, room - size), found, violations) if size < room else 0
+            )
             if not count:
                 break
             if not round_:
@@ -154,13 +164,10 @@ class NativeCoder:
         room = min(count, width + 2 * _ADMITTED)
 
         def code_block(span: slice) -> tuple[Array, Array, Array]:
-            # Whole blocks only: BLAS rounds a short one differently, and codes must not depend on the partitioning.
-            block = np.zeros((_BLOCK, width), np.float32)
-            block[: span.stop - span.start] = vectors[span]
-            return _code((block @ self._columns)[: span.stop - span.start], self._gram, float(penalty), room)
+            return _code(vectors[span] @ self._columns, self._gram, float(penalty), room)
 
-        with team(threads if len(vectors) > _BLOCK else 1) as workers:
-            coded = workers.map(code_block, list(spans(len(vectors), _BLOCK)) or [slice(0, 0)])
+        with team(threads if len(vectors) > BLOCK else 1) as workers:
+            coded = workers.map(code_block, list(spans(len(vectors), BLOCK)) or [slice(0, 0)])
         counts, atoms, weights = map(np.concatenate, zip(*coded, strict=True))
         return csr_matrix((weights, atoms, offsets_of(counts)), (len(vectors), count))
 
@@ -169,7 +176,9 @@ def sparse_code(vectors: ArrayLike, atoms: ArrayLike, penalty: float = 0.1) -> A
     """Non-negative lasso codes: (n, d) vectors and (k, d) atoms -> scipy.sparse CSR (n, k), float32."""
     rows, dictionary = np.asarray(vectors, np.float32), np.asarray(atoms, np.float32)
     if rows.ndim != 2 or dictionary.ndim != 2 or rows.shape[1] != dictionary.shape[1] or not dictionary.size:
-        raise InputError(f"vectors and atoms must have the shapes (n, d) and (k, d), not {rows.shape} and {dictionary.shape}")
+        raise InputError(
+            f"vectors and atoms must have the shapes (n, d) and (k, d), not {rows.shape} and {dictionary.shape}"
+        )
     if not (np.isfinite(rows).all() and np.isfinite(dictionary).all()):
         raise InputError("vectors and atoms must be finite")
     if not 0 <= penalty < math.inf:

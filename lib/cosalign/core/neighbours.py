@@ -113,7 +113,9 @@ def centroids(vectors: Floats, count: int, rng: np.random.Generator, team: Team,
     centres = vectors[rng.choice(len(vectors), min(count, len(vectors)), replace=False)]
     for _ in range(rounds):
         homes = nearest(vectors, centres, 1, team).ids[:, 0]
-        members = csr_array((np.ones(len(homes), np.float32), (homes, np.arange(len(homes)))), (len(centres), len(homes)))
+        members = csr_array(
+            (np.ones(len(homes), np.float32), (homes, np.arange(len(homes)))), (len(centres), len(homes))
+        )
         centres = np.ascontiguousarray(members @ vectors + np.float32(1e-3) * centres)
         make_unit(centres)
     return centres

@@ -31,7 +31,9 @@ class Pooling:
     def __str__(self) -> str:
         return "mean" if self.mean else "c[0]" if self.coefficients == 1 else f"c[0:{self.coefficients - 1}]"
 
-    def apply(self, vectors: Floats, rows: Array, offsets: Array, out: Floats | None = None, unit: bool = False) -> Floats:
+    def apply(
+        self, vectors: Floats, rows: Array, offsets: Array, out: Floats | None = None, unit: bool = False
+    ) -> Floats:
         """Pool `vectors[rows]` between offsets. Row 0 stands for an unknown word, which is dropped."""
         if out is None:
             out = np.empty((len(offsets) - 1, self.coefficients * vectors.shape[1]), np.float32)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cosalign.core.arrays import Array, Floats, Strings, string_buffers
+from cosalign.core.arrays import Array, Strings, string_buffers
 from cosalign.core.characters import SIGN, fold
 from cosalign.core.hashing import BASIS, SortedKeys, absorb, finish, number_distinct
 from cosalign.core.jit import kernel
@@ -12,13 +12,20 @@ from cosalign.core.tokens import Tokenizer, Tokens, decode
 from cosalign.core.vocabulary import Vocabulary
 
 _ORDER, _LONGEST, _WORDS = 4, 24, 60_000
+# In nats: the most that one word can weigh, and how much doubt proves a text foreign.
+_MOST, _PROOF = 6.0, 8.0
+_SHARE_OF_USUAL = 0.4
 
 
 @kernel
 def _grams(data: Array, bounds: Array, classes: Array) -> tuple[Array, Array, Array]:
     """For each letter and word end: its word, and by order, hashes of the letters before it, without and with it."""
     most = min(bounds[-1] - bounds[0], _LONGEST * len(bounds)) + len(bounds)
-    owners, contexts, grams = np.empty(most, np.int64), np.empty((_ORDER, most), np.uint64), np.empty((_ORDER, most), np.uint64)
+    owners, contexts, grams = (
+        np.empty(most, np.int64),
+        np.empty((_ORDER, most), np.uint64),
+        np.empty((_ORDER, most), np.uint64),
+    )
     codes, count = np.zeros(_ORDER + _LONGEST + 1, np.int64), 0
     for word in range(len(bounds) - 1):
         i, end = bounds[word], _ORDER
@@ -57,26 +64,37 @@ class Spelling:
         self._orders = []
         for before, with_it in zip(contexts, grams, strict=True):
             kinds = np.unique(with_it, return_index=True)[1]
-            self._orders.append((_Counts(with_it, weights), _Counts(before, weights), _Counts(before[kinds], np.ones(len(kinds)))))
-        gains, is_word = self._word_evidence(vocabulary.words[:_WORDS])
-        # What a word of the language itself gains, on average.
-        self.usual = float(gains @ vocabulary.counts[:_WORDS] / max(1, vocabulary.counts[:_WORDS][is_word].sum()))
+            self._orders.append(
+                (_Counts(with_it, weights), _Counts(before, weights), _Counts(before[kinds], np.ones(len(kinds))))
+            )
+        # The rarest letters, 3% of all, are as likely to come from foreign words as from the language's own.
+        letters = np.sort(np.bincount(np.unique(grams[0], return_inverse=True)[1], weights, minlength=1))
+        self._rare = max(
+            1e-4, letters[np.searchsorted(np.cumsum(letters), 0.03 * letters.sum())] / max(1, letters.sum())
+        )
+        common = vocabulary.counts[:_WORDS]
+        _, gains, is_word = self.weigh(vocabulary.words[:_WORDS])
+        self.usual = float(gains @ common / max(1, common[is_word].sum()))
 
-    def _word_evidence(self, words: Strings) -> tuple[Array, Array]:
+    def weigh(self, words: Strings) -> tuple[Array, Array, Array]:
+        """Each word's log probability, its gain over its letters in any order, and whether it has letters."""
         owners, contexts, grams = _grams(*string_buffers(fold(words)), self._classes)
         probabilities = [np.full(len(owners), 1e-4)]
         for (seen, total, kinds), before, with_it in zip(self._orders, contexts, grams, strict=True):
             new = 2 * kinds[before] + 1e-9
             probabilities.append((seen[with_it] + new * probabilities[-1]) / (total[before] + new))
-        # A letter that the language hardly uses is foreign, whatever stands before it.
-        gains = np.where(probabilities[1] < 2e-6, -2, np.log(probabilities[-1] / probabilities[1]))
-        letters = np.bincount(owners, minlength=len(words))
-        return np.clip(np.bincount(owners, gains, len(words)), -6, 6), letters > 0
+        logs = np.bincount(owners, np.log(probabilities[-1]), len(words))
+        chance = np.bincount(owners, np.log(np.maximum(probabilities[1], self._rare)), len(words))
+        return logs, np.clip(logs - chance, -_MOST, _MOST), np.bincount(owners, minlength=len(words)) > 0
 
-    def fit(self, tokens: Tokens, ignore: Array) -> tuple[Floats, Array]:
-        """For each text, the log odds that its words are this language's, and how many words were weighed."""
-        numbers, firsts = number_distinct(tokens.hashes)
-        gains, is_word = self._word_evidence(tokens.words(firsts))
-        counted, texts = is_word[numbers] & ~ignore, len(tokens.offsets) - 1
-        owners = np.repeat(np.arange(texts), np.diff(tokens.offsets))[counted]
-        return np.bincount(owners, gains[numbers[counted]], texts).astype(np.float32), np.bincount(owners, minlength=texts)
+
+def is_foreign(tokens: Tokens, ignored: Array, own: Spelling, other: Spelling) -> Array:
+    """Which texts are spelled much less like `own` than its words usually are, or more like `other`."""
+    numbers, firsts = number_distinct(tokens.hashes)
+    words, texts = tokens.words(firsts), len(tokens.offsets) - 1
+    logs, gains, is_word = own.weigh(words)
+    counted = is_word[numbers] & ~ignored
+    owners = np.repeat(np.arange(texts), np.diff(tokens.offsets))[counted]
+    doubts = _SHARE_OF_USUAL * own.usual - gains, np.clip(other.weigh(words)[0] - logs, -_MOST, _MOST)
+    unlike, like_other = (np.bincount(owners, doubt[numbers[counted]], texts) for doubt in doubts)
+    return np.asarray((unlike > _PROOF) | (like_other > _PROOF))

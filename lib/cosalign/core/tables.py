@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 import numpy as np
@@ -42,7 +42,7 @@ def add_ngrams(out: Array, own: int, data: Array, bounds: Array, buckets: Array,
             state, at, length = 2166136261, first, 0
             while at < size and length < longest:
                 while True:
-                    byte = np.int64(text[at])
+                    byte = int(text[at])
                     state = ((state ^ (byte | 0xFFFFFF00 if byte > 127 else byte)) * 16777619) & 0xFFFFFFFF
                     at += 1
                     if at == size or text[at] & 0xC0 != 0x80:
@@ -87,7 +87,7 @@ class PretrainedTable:
             return self._rows(words)
         words = normalise(words)
         rows = self._rows(words)
-        retries = (
+        retries: tuple[Callable[[Strings], Array], ...] = (
             lambda rest: self._rows(lower(rest)),
             lambda rest: self._rows(fold(rest), alias=True),
             lambda rest: self._rows(rewrite(rest, lambda text: text.translate(_DIGITS_AS_HASHES))),

@@ -41,7 +41,9 @@ def decode(data: Array, i: int, stop: int) -> tuple[int, int]:
 
 
 @kernel
-def _scan(data: Array, bounds: Array, classes: Array, hashes: Array, starts: Array, stops: Array, offsets: Array) -> None:
+def _scan(
+    data: Array, bounds: Array, classes: Array, hashes: Array, starts: Array, stops: Array, offsets: Array
+) -> None:
     count = 0
     offsets[0] = 0
     for row in range(len(bounds) - 1):

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -66,22 +67,26 @@ def _idf(keys: Array, vocabularies: Sequence[Vocabulary], classes: Array) -> Arr
     return np.maximum(weights, 0.05).astype(np.float32)
 
 
-def _prepare(
+def prepare(
     texts: Strings, weights: Array, vocabularies: Sequence[Vocabulary], tokenizer: Tokenizer, width: int
 ) -> tuple[Text, Array, Floats]:
     """Sentences as rows of a new table, and the keys of its trainable rows. `weights` counts each text's worth."""
     numbered = tokenizer.number(texts)
     words = len(numbered.words)
-    word_counts = np.zeros(words)
+    word_counts, weighted = np.zeros(words), np.zeros(words)
     for span in spans(len(weights), 1 << 16):
         bounds = numbered.offsets[span.start : span.stop + 1]
-        word_counts += np.bincount(numbered.ids[bounds[0] : bounds[-1]], np.repeat(weights[span], np.diff(bounds)), words)
+        ids, repeats = numbered.ids[bounds[0] : bounds[-1]], np.repeat(weights[span], np.diff(bounds))
+        word_counts += np.bincount(ids, repeats > 0, words)
+        weighted += np.bincount(ids, repeats, words)
     keys, offsets, optional = features(numbered.words, tokenizer.classes)
     owners = np.repeat(np.arange(words, dtype=np.int32), np.diff(offsets))
     numbers, firsts = number_distinct(keys)
     counts = np.bincount(numbers, word_counts[owners])
-    commonest = np.argsort(-counts, kind="stable")[: TABLE_BYTES // (2 * width + 8)]
-    stored = np.sort(keys[firsts[commonest[counts[commonest] >= _MIN_COUNT]]])
+    # When rows run out, a feature ranks by how much of its words it is: a Chinese word has only one.
+    worth = np.bincount(numbers, (weighted / np.diff(offsets))[owners]) * (counts >= _MIN_COUNT)
+    best = np.argsort(-worth, kind="stable")[: TABLE_BYTES // (2 * width + 8)]
+    stored = np.sort(keys[firsts[best[worth[best] > 0]]])
     rows = SortedKeys(stored).find(keys)
 
     # A word's other features never change, so one fixed row holds their sum.
@@ -159,16 +164,18 @@ def train(
     """Each group is one pair of languages. Without `epochs`, training ends when the held-out loss stops falling."""
     rng = np.random.default_rng(seed)
     everything = [*groups, *held_out]
-    texts = pa.concat_arrays([side.cast(pa.large_string()) for pairs in everything for side in (pairs.left, pairs.right)])
+    texts = pa.concat_arrays(
+        [side.cast(pa.large_string()) for pairs in everything for side in (pairs.left, pairs.right)]
+    )
     numbers, firsts = number_distinct(hash_strings(texts))
     bounds = offsets_of(np.array([2 * len(pairs) for pairs in everything]))
-    numbered = [numbers[lo:hi].reshape(2, -1).T for lo, hi in zip(bounds, bounds[1:], strict=False)]
+    numbered = [numbers[lo:hi].reshape(2, -1).T for lo, hi in pairwise(bounds)]
     # A small language is repeated, so that a large one does not drown it.
     repeats = [round(min(_MOST_REPEATS, math.sqrt(max(map(len, groups)) / len(pairs)))) for pairs in groups]
     weights = np.zeros(len(firsts))
     for pairs, times in zip(numbered, repeats, strict=False):
         weights[pairs.ravel()] = np.maximum(weights[pairs.ravel()], times)
-    text, keys, table = _prepare(texts.take(firsts), weights, vocabularies, tokenizer, width)
+    text, keys, table = prepare(texts.take(firsts), weights, vocabularies, tokenizer, width)
     del texts
     lengths = np.diff(text.sentence_offsets)
     numbered = [pairs[((lengths[pairs] > 0) & (lengths[pairs] <= MAX_TOKENS)).all(axis=1)] for pairs in numbered]

@@ -103,13 +103,17 @@ class RowWriter:
         return Blob.mapped(self._location, _digest(self._hash, "<f4", (self.rows, self._width)))
 
 
-def commit_blobs(output: Output, manifest: Manifest, blobs: Mapping[str, Blob], more: Mapping[str, str] | None = None) -> Manifest:
+def commit_blobs(
+    output: Output, manifest: Manifest, blobs: Mapping[str, Blob], more: Mapping[str, str] | None = None
+) -> Manifest:
     for name, blob in blobs.items():
         target = output.staging / f"{name}.npy"
         if blob.file != target:
             blob.save(target)
     digests = {name: blob.digest for name, blob in blobs.items()}
-    return output.commit({**manifest, "arrays": digests}, {f"{name}.npy": f"{name}.npy" for name in blobs} | dict(more or {}))
+    return output.commit(
+        {**manifest, "arrays": digests}, {f"{name}.npy": f"{name}.npy" for name in blobs} | dict(more or {})
+    )
 
 
 def load_blobs(folder: Location, manifest: Manifest) -> dict[str, Blob]:

@@ -14,9 +14,12 @@ from cosalign.formats.parquet import holds_text
 from cosalign.formats.records import PLACE, Source, TextColumn
 
 _TEXT_NAME = re.compile(
-    r"(?i)(source|target|src|tgt|trg|text|sentence|sent|segment|translation|original|reference)([ _-]?(text|sentence|\d))?"
+    r"(?i)(source|target|src|tgt|trg|text|sentence|sent|segment|translation|original|reference)"
+    r"([ _-]?(text|sentence|\d))?"
 )
-_OTHER_NAME = re.compile(r"(?i)(.*[ _-])?(id|url|uri|score|doc|index|idx|lang|language|label|split|date|domain|line|file)")
+_OTHER_NAME = re.compile(
+    r"(?i)(.*[ _-])?(id|url|uri|score|doc|index|idx|lang|language|label|split|date|domain|line|file)"
+)
 
 
 @dataclass(frozen=True)
@@ -52,15 +55,19 @@ class Request:
         sure = [bool(self.label(name) or _TEXT_NAME.fullmatch(name) or _OTHER_NAME.fullmatch(name)) for name in names]
         common = [bool(language and len(language.language or "") == 2) for language in found]
         likely = [bool(is_sure or language) for is_sure, language in zip(sure, found, strict=True)]
-        if len({language.language for language in found if language}) == 1 and all(found) and len(set(names)) < len(names):
+        if (
+            len({language.language for language in found if language}) == 1
+            and all(found)
+            and len(set(names)) < len(names)
+        ):
             return False
         return sum(likely) >= min(2, len(names)) and (any(sure) or any(common) or not (self.langs or self.known))
 
 
 def _position(source: Source, column: str) -> int:
     names = [name.strip() for name in source.fields]
-    for same in (lambda name: name == column, lambda name: name.casefold() == column.casefold()):
-        if len(found := [i for i, name in enumerate(names) if same(name)]) == 1:
+    for form in (str.strip, str.casefold):
+        if len(found := [i for i, name in enumerate(names) if form(name) == form(column)]) == 1:
             return found[0]
     if column.isdecimal() and 1 <= int(column) <= len(source.schema):
         return int(column) - 1
@@ -86,14 +93,20 @@ def _picked(source: Source, request: Request) -> dict[int, TextColumn]:
         own = source.schema[position].name
         if request.lang_columns and not lang:
             by = request.lang_columns[number]
-            chosen[position] = TextColumn(own, None, by if by in source.partitions else source.schema[_position(source, by)].name)
+            chosen[position] = TextColumn(
+                own, None, by if by in source.partitions else source.schema[_position(source, by)].name
+            )
             continue
         if not lang and not request.langs and not (request.label(own) or languages.recognise(own)):
             by_order = request.known or ("src", "tgt")
             if len(by_order) != len(request.columns):
-                raise InputError(f"{source}: the language of column {column!r} is not known; say --columns LANG={column}")
+                raise InputError(
+                    f"{source}: the language of column {column!r} is not known; say --columns LANG={column}"
+                )
             lang = by_order[number]
-        lang = lang or (request.langs[number] if request.langs else request.label(own) or languages.short_labels([own])[0])
+        lang = lang or (
+            request.langs[number] if request.langs else request.label(own) or languages.short_labels([own])[0]
+        )
         chosen[position] = TextColumn(lang if column.isdecimal() else own, lang)
     return chosen
 
@@ -104,7 +117,7 @@ def _by_name(source: Source, request: Request, candidates: list[int]) -> dict[in
         found = [i for i, name in enumerate(names) if languages.recognise(name)]
         labels = languages.short_labels([names[i] for i in found])
         return {candidates[i]: label for i, label in zip(found, labels, strict=True)}
-    chosen = {}
+    chosen: dict[int, str] = {}
     for lang in request.langs or request.known:
         found = languages.matches(lang, names)
         if len(found) > 1:
@@ -176,7 +189,9 @@ def with_texts(source: Source, chosen: dict[int, TextColumn], request: Request) 
     columns = list(source.schema)
     for position, text in chosen.items():
         if not holds_text(columns[position].type):
-            raise InputError(f"{source}: the column {columns[position].name!r} holds {columns[position].type}, not text")
+            raise InputError(
+                f"{source}: the column {columns[position].name!r} holds {columns[position].type}, not text"
+            )
         columns[position] = pa.field(text.name, pa.string())
     # Spark and DuckDB do not tell names apart by case.
     names = [name.casefold() for name in (*(column.name for column in columns), *source.partitions)]

@@ -63,16 +63,20 @@ class Sample:
                 raise EmptyInput(f"{stream}: is empty")
             self.lines = list(islice(self._later_lines(), _SAMPLE_LINES))
         beyond_ascii = sum(not line.isascii() for line in self.all_lines)
-        if invalid.sum() > max(beyond_ascii / 2, min(10, len(self.lines) / 2)):
+        if invalid.sum() > max(beyond_ascii / 2, len(self.all_lines) / 20, min(10, len(self.lines) / 2)):
             raise InputError(
                 f"{stream}:{invalid.argmax() + 1}: not {self.stream.encoding.upper()} text; "
                 "name its encoding, as in --encoding cp1252"
             )
         if nul.sum() > len(self.lines) / 2:
-            raise InputError(f"{stream}:{nul.argmax() + 1}: not text, or UTF-16 with no mark (then say --encoding utf-16-le)")
+            raise InputError(
+                f"{stream}:{nul.argmax() + 1}: not text, or UTF-16 with no mark (then say --encoding utf-16-le)"
+            )
 
     def _later_lines(self) -> filter[str]:
-        return filter(str.strip, (line for lines in read_lines(self.stream) for line in decode_lines(lines)[0].to_pylist()))
+        return filter(
+            str.strip, (line for lines in read_lines(self.stream) for line in decode_lines(lines)[0].to_pylist())
+        )
 
     def mostly(self, pattern: str) -> bool:
         return sum(bool(re.search(pattern, line)) for line in self.lines) * 2 >= max(1, len(self.lines))
@@ -121,12 +125,14 @@ def _text_form(sample: Sample, request: Request) -> str:
     if sum(jsonl.parse_object(line) is not None for line in sample.lines) * 2 >= len(sample.lines):
         return "jsonl"
     if suffix in ("json", "jsonl", "ndjson"):
-        raise InputError(f"{sample.stream}: not JSON Lines, which has one object on each line; `jq -c '.[]'` converts a list")
+        raise InputError(
+            f"{sample.stream}: not JSON Lines, which has one object on each line; `jq -c '.[]'` converts a list"
+        )
     if suffix_language(sample.stream, request):
         return "tsv" if sample.has_ids() else "text"
     if suffix == "csv":
         return "csv"
-    if sample.mostly("\t") or (header := _header(sample.rows("tsv", "\t"), request)) and len(header[1]) > 1:
+    if sample.mostly("\t") or ((header := _header(sample.rows("tsv", "\t"), request)) and len(header[1]) > 1):
         header = _header([(n, [cell.strip('"') for cell in cells]) for n, cells in sample.rows("tsv", "\t")], request)
         # Quotes are text in TSV, but a program that quoted the header has quoted the rest too.
         return "csv" if header and '"' in sample.all_lines[header[0]] else "tsv"

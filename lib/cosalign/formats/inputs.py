@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import shutil
 import stat
 import sys
@@ -54,7 +55,11 @@ def _partitions(file: Location, root: str) -> Partitions:
 def _as_stored(folder: Location, request: Request) -> Request:
     """Our own output remembers which of its columns are text."""
     texts = read_manifest(folder, *ROW_KINDS)["texts"]
-    if not texts or request.columns or all(text["name"] == text["lang"] for text in texts if text["lang"]) and request.langs:
+    if (
+        not texts
+        or request.columns
+        or (all(text["name"] == text["lang"] for text in texts if text["lang"]) and request.langs)
+    ):
         return request
     if any(text["lang_column"] for text in texts):
         names, by = zip(*((text["name"], text["lang_column"]) for text in texts), strict=True)
@@ -83,7 +88,7 @@ def _files(path: str, request: Request) -> Iterator[tuple[Stream, Request, Parti
                 )
             asked = _as_stored(match, request) if is_stored(match) else request
             files = [match / name for name in names if not is_hidden(name) and not is_notice(name.rpartition("/")[2])]
-        root = os.path.commonprefix([pattern.uri + "/", match.uri + "/"]).rpartition("/")[0]
+        root = match.uri if match == pattern else re.split(r"[*?\[]", pattern.uri)[0].rpartition("/")[0]
         for file in files:
             streams = open_streams(file)
             if len(streams) > 1:
@@ -102,7 +107,7 @@ def find_texts(paths: Sequence[str], encoding: str | None) -> list[Stream]:
 
 def _aligned(plain: list[tuple[Stream, Partitions]], request: Request) -> Iterator[Source]:
     groups: dict[str, list[tuple[Stream, str]]] = {}
-    partitions = {stream: values for stream, values in plain}
+    partitions = dict(plain)
     named = [suffix_language(stream, request) for stream in partitions]
     for stream, found in zip(partitions, named, strict=True):
         if found:
@@ -116,26 +121,36 @@ def _aligned(plain: list[tuple[Stream, Partitions]], request: Request) -> Iterat
         else:
             raise UnnamedLanguage(
                 f"{streams[named.index(None)]}: is plain text, one column, in a language that its name does not give; "
-                + ("name it with --lang" if request.least == 1 else "give a file for each language, in the order of --langs")
+                + (
+                    "name it with --lang"
+                    if request.least == 1
+                    else "give a file for each language, in the order of --langs"
+                )
             )
     elif len(groups) == len(plain) == len({found[1] for found in named if found}) and request.least > 1:
         groups = {"": [member for group in groups.values() for member in group]}
     for group in groups.values():
-        wanted = [(stream, lang) for stream, lang in group if request.label(lang) or not (request.langs or request.known)]
+        wanted = [
+            (stream, lang) for stream, lang in group if request.label(lang) or not (request.langs or request.known)
+        ]
         if len(wanted) < request.least:
             have = ", ".join(lang for _, lang in group)
             need = f"{request.least} aligned file{'s' * (request.least > 1)}"
             among = f" among {', '.join(request.langs or request.known)}" if request.langs or request.known else ""
             raise InputError(f"{group[0][0]}: needs {need}{among}, but by their names they are in {have}")
         streams, langs = zip(*wanted, strict=True)  # type: ignore[assignment]
-        yield plain_text(streams, langs if request.langs or request.known else languages.short_labels(langs), partitions[streams[0]])
+        yield plain_text(
+            streams, langs if request.langs or request.known else languages.short_labels(langs), partitions[streams[0]]
+        )
 
 
 def find_sources(paths: Sequence[str], request: Request, allow_none: bool = False) -> list[Source]:
     return sources_in([file for path in paths for file in _files(path, request)], request, paths[0], allow_none)
 
 
-def sources_in(found_files: Sequence[tuple[Stream, Request, Partitions]], request: Request, name: str, allow_none: bool = False) -> list[Source]:
+def sources_in(
+    found_files: Sequence[tuple[Stream, Request, Partitions]], request: Request, name: str, allow_none: bool = False
+) -> list[Source]:
     files = {file[0].label: file for file in found_files}
     stems = Counter(found[0] for stream, *_ in files.values() if (found := suffix_language(stream, request)))
     sources, plain, empty = [], [], []
@@ -160,11 +175,15 @@ def sources_in(found_files: Sequence[tuple[Stream, Request, Partitions]], reques
         if allow_none:
             return []
         raise empty[0] if empty else InputError(f"{name}: holds no files to read")
-    for error in empty:
-        log.warning("%s", error)
+    for fault in empty:
+        log.warning("%s", fault)
     sources += _aligned(plain, request) if plain else []
     present = list(dict.fromkeys(text.lang for source in sources for text in source.texts))
-    if not request.columns and None not in present and (absent := [lang for lang in request.langs if lang not in present]):
+    if (
+        not request.columns
+        and None not in present
+        and (absent := [lang for lang in request.langs if lang not in present])
+    ):
         have = ", ".join(repr(name) for name in sources[0].fields or sources[0].schema.names)
         raise InputError(f"{sources[0]}: unknown language {absent[0]!r}: no input has it; the columns here are {have}")
     return sources

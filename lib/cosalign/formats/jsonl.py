@@ -73,7 +73,9 @@ def json_batch(source: Source, lines: pa.Array, first: int) -> Batch:
     columns = []
     for key, column in zip(source.fields, source.schema, strict=True):
         if key == EXTRA:
-            columns.append(pa.array([json.dumps(left, ensure_ascii=False) if left else None for left in records], pa.string()))
+            columns.append(
+                pa.array([json.dumps(left, ensure_ascii=False) if left else None for left in records], pa.string())
+            )
             continue
         columns.append(_column(records, key, column.type, column.name in texts))
         if column.name in texts:

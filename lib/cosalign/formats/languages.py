@@ -12,7 +12,7 @@ from langcodes import Language
 # Column names and suffixes that happen to be language codes too. They count as languages only when asked for.
 _EVERYDAY_WORDS = """
     id src tgt trg doc url uri key idx row ref len num seg txt tsv csv tmx xml raw tok dev tst val tag cat pos set
-    sid uid did pid tid day age lid mt hyp sys out new old all bpe spm lc tc dat log tab end top max min avg sum
+    sid uid did pid tid day age lid mt hyp sys out new old all bpe spm lc tc dat log tab end top max min avg sum vec bin
 """
 EVERYDAY = frozenset(_EVERYDAY_WORDS.split())
 _CODE = re.compile(r"[A-Za-z]{2,3}([-_][A-Za-z]{4})?([-_]([A-Za-z]{2}|\d{3}))?")

@@ -104,7 +104,9 @@ def count_line_feeds(stream: Stream, start: int, stop: int, step: int) -> Array:
     """How many line feeds each `step` bytes of a seekable stream hold."""
     with stream.open() as file:
         file.seek(start)
-        return np.array([np.count_nonzero(np.frombuffer(file.read(step), np.uint8) == 10) for _ in range(start, stop, step)])
+        return np.array(
+            [np.count_nonzero(np.frombuffer(file.read(step), np.uint8) == 10) for _ in range(start, stop, step)]
+        )
 
 
 class LineIndex:

@@ -13,7 +13,9 @@ MANIFEST = "_manifest.json"
 INTENT = "_commit.json"
 STAGING = "_staging"
 
-FORMAT_VERSIONS = dict.fromkeys(("table", "model", "corpus", "encoded", "scored", "filtered", "mined", "codes", "tagger", "tagged"), 1)
+FORMAT_VERSIONS = dict.fromkeys(
+    ("table", "model", "corpus", "encoded", "scored", "filtered", "mined", "codes", "tagger", "tagged"), 1
+)
 
 Manifest = dict[str, Any]
 

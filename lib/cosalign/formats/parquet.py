@@ -41,7 +41,9 @@ def flatten(table: pa.Table) -> pa.Table:
         return table
     inner, rest = table["translation"], table.drop_columns("translation")
     for member, column in zip(inner.type, inner.flatten(), strict=True):
-        rest = rest.append_column(f"translation.{member.name}" if member.name in rest.column_names else member.name, column)
+        rest = rest.append_column(
+            f"translation.{member.name}" if member.name in rest.column_names else member.name, column
+        )
     return rest
 
 

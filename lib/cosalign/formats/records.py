@@ -80,7 +80,9 @@ class Batch:
             return self
         gone = self.rows.filter(mask)
         if shown is None:
-            evidence = pc.binary_join_element_wise(*(gone[text.name] for text in self.texts), "\t", null_handling="replace")
+            evidence = pc.binary_join_element_wise(
+                *(gone[text.name] for text in self.texts), "\t", null_handling="replace"
+            )
         else:
             evidence = shown.filter(mask)
         moved = pa.table([*gone.select(PLACE.names).columns, pa.repeat(reason, len(gone)), evidence], schema=REJECTED)

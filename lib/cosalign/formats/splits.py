@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,9 @@ def _indexes(streams: list[Stream], run: Map, step: int) -> dict[Stream, LineInd
     return {stream: LineIndex(stream, np.concatenate(parts), step) for stream, parts in counts.items()}
 
 
-def plan(sources: Sequence[Source], run: Map, cores: int = 1, partitions: int | None = None, step: int = BLOCK) -> list[Split]:
+def plan(
+    sources: Sequence[Source], run: Map, cores: int = 1, partitions: int | None = None, step: int = BLOCK
+) -> list[Split]:
     """About `partitions` splits; by default, whole rounds for `cores` of at most SPLIT_BYTES each."""
     total = max(1, sum(source.size for source in sources))
     if partitions is None:
@@ -101,7 +104,7 @@ def plan(sources: Sequence[Source], run: Map, cores: int = 1, partitions: int | 
             lines = counts[0]
         pieces = max(1, round(partitions * source.size / total))
         bounds = np.unique(np.linspace(source.skip, lines, pieces + 1).astype(np.int64)).tolist()
-        for start, stop in zip(bounds, bounds[1:], strict=False):
+        for start, stop in pairwise(bounds):
             at = (indexes[s].position(start) if s in indexes else Position(start) for s in source.streams)
             splits.append(Split(source, tuple(at), stop - start))
     return splits

@@ -1,4 +1,4 @@
-"""A file's bytes without their wrapping: decompressed, out of a zip, and as UTF-8. The content decides, not the name."""
+"""A file's bytes decompressed, out of a zip, and as UTF-8. The content decides, not the name."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ _FOREIGN = {
 _DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException, NotImplementedError)
 
 # An undecodable byte becomes a NUL-free invalid sequence, so that its row is rejected and no other.
-codecs.register_error("cosalign-mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("cosalign-mark", lambda error: ("\udcff", error.end))
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,10 @@ def read_tmx(source: Source) -> Iterator[Batch]:
     first = 0
     for units in read_units(source.streams[0]):
         found = [
-            [[text for code in _candidates(asked, tuple(unit.segments)) for text in unit.segments[code]] for unit in units]
+            [
+                [text for code in _candidates(asked, tuple(unit.segments)) for text in unit.segments[code]]
+                for unit in units
+            ]
             for asked in source.fields
         ]
         counts = np.array([[len(set(texts)) for texts in column] for column in found])

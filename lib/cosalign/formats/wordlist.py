@@ -49,7 +49,9 @@ def read_word_pairs(
             break
     widths = [sum(map(bool, cells)) for _, cells in rows]
     if not has_header and 2 * widths.count(2) <= len(rows):
-        raise InputError(f"{stream}:1: not a word list: it needs two words a line, or a header that names {' and '.join(langs)}")
+        raise InputError(
+            f"{stream}:1: not a word list: it needs two words a line, or a header that names {' and '.join(langs)}"
+        )
     pairs = []
     for (_, cells), width in zip(rows, widths, strict=True):
         if not has_header and width != 2:

@@ -27,7 +27,9 @@ def inspector() -> Any:
             "cores": len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(),
             "threads": os.environ.get("OMP_NUM_THREADS"),
             "memory_mb": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 20,
-            "packages": {name: next((own.version for own in metadata.distributions(name=name)), None) for name in names},
+            "packages": {
+                name: next((own.version for own in metadata.distributions(name=name)), None) for name in names
+            },
         }
 
     return inspect
@@ -49,6 +51,12 @@ def executor_faults(driver: Facts, executor: Facts, task_cpus: int) -> Iterator[
         if own and own.split(".")[0] != ours.split(".")[0]:
             yield f"{where} has {name} {own}, and the driver {ours}", pack
     if executor["threads"] != str(task_cpus):
-        yield f"{where} runs {executor['threads'] or 'all'} threads in a task of {task_cpus} cores", "unset spark.executorEnv.OMP_NUM_THREADS"
+        yield (
+            f"{where} runs {executor['threads'] or 'all'} threads in a task of {task_cpus} cores",
+            "unset spark.executorEnv.OMP_NUM_THREADS",
+        )
     if executor["memory_mb"] < _WORKER_MEGABYTES * executor["cores"] // task_cpus:
-        yield f"{where} has under {_WORKER_MEGABYTES} MB for each Python worker", "lower spark.executor.cores, or raise spark.task.cpus"
+        yield (
+            f"{where} has under {_WORKER_MEGABYTES} MB for each Python worker",
+            "lower spark.executor.cores, or raise spark.task.cpus",
+        )

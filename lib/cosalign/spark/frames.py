@@ -14,6 +14,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
+from pyspark.sql.pandas.functions import pandas_udf
 
 from cosalign.errors import InputError
 from cosalign.formats.lines import decode_lines
@@ -40,7 +41,9 @@ def quoted(name: str) -> Any:
 
 
 def _text_column(df: DataFrame, name: str) -> str:
-    found = [own for own in df.schema if own.name == name] or [own for own in df.schema if own.name.lower() == name.lower()]
+    found = [own for own in df.schema if own.name == name] or [
+        own for own in df.schema if own.name.lower() == name.lower()
+    ]
     if len(found) != 1:
         raise InputError(f"no single column is {name!r}; the DataFrame has {', '.join(df.columns)}")
     if not isinstance(found[0].dataType, T.StringType | T.VarcharType | T.CharType):
@@ -119,7 +122,7 @@ def vector_udf(shared: Shared[Encoder], lang: str | None, dtype: str = "float32"
 
     kind = T.ArrayType(T.ByteType()) if dtype == "int8" else VECTOR
     # Spark 3.5 reads the annotations as types, and ours are strings.
-    return F.pandas_udf(lambda *columns: vectors(*columns), kind)  # type: ignore[call-overload]
+    return pandas_udf(lambda *columns: vectors(*columns), kind)  # type: ignore[call-overload]
 
 
 def encoder_udf(model: ModelLike, lang: str) -> Any:
@@ -182,7 +185,9 @@ def fit(
     if isinstance(langs, str) or len(set(langs)) != len(langs) or len(langs) < 2 or len(columns or langs) != len(langs):
         raise InputError("langs must list two or more different languages, and columns as many columns")
     texts = tuple(TextColumn(f"text{i}", lang) for i, lang in enumerate(langs))
-    picked = [quoted(_text_column(df, name)).cast("binary").alias(f"text{i}") for i, name in enumerate(columns or langs)]
+    picked = [
+        quoted(_text_column(df, name)).cast("binary").alias(f"text{i}") for i, name in enumerate(columns or langs)
+    ]
     schema = pa.schema({text.name: pa.string() for text in texts})
     source = Source("parquet", (Stream(Location(""), "DataFrame", 0),), (), schema, texts)
     tables = {lang: load_table(os.fspath(path)) for lang, path in (vectors or {}).items()}

@@ -16,7 +16,11 @@ from cosalign.errors import CosalignError, InputError
 
 NO_JAVA = "install OpenJDK 17 or later, set JAVA_HOME, or add --master none to run without Spark"
 # Only when we start the JVM ourselves; under spark-submit, its settings stand.
-_DEFAULTS: dict[str, Any] = {"spark.driver.memory": "2g", "spark.ui.showConsoleProgress": False, "spark.ui.enabled": False}
+_DEFAULTS: dict[str, Any] = {
+    "spark.driver.memory": "2g",
+    "spark.ui.showConsoleProgress": False,
+    "spark.ui.enabled": False,
+}
 
 
 def is_submitted() -> bool:

@@ -64,7 +64,9 @@ def udf_writer(
         try:
             spark_schema = from_arrow_schema(fed, prefer_timestamp_ntz=True)
         except TypeError as error:
-            raise InputError(f"{parts[0].source}: Spark cannot hold a column of it; use --engine arrow: {error}") from None
+            raise InputError(
+                f"{parts[0].source}: Spark cannot hold a column of it; use --engine arrow: {error}"
+            ) from None
         udf = vector_udf(shared, None, options.dtype)
         vectors = {
             vector_name(name): F.when(quoted(name).isNotNull(), udf(quoted(name), quoted(_language_name(name))))

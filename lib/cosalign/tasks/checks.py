@@ -36,7 +36,9 @@ def check_languages(encoder: Encoder, sources: Sequence[Source]) -> None:
         tokens = [encoder.tokenizer.scan(batch.text(text)[:500]).hashes for text in source.texts]
         shares = np.array([[np.isin(own, words).sum() / max(1, len(own)) for words in common] for own in tokens])
         if shares[0, 1] > 1.3 * shares[0, 0] and shares[1, 0] > 1.3 * shares[1, 1]:
-            log.warning("%s: the text read as %s looks like %s, and the reverse; are the columns swapped?", source, *langs)
+            log.warning(
+                "%s: the text read as %s looks like %s, and the reverse; are the columns swapped?", source, *langs
+            )
 
 
 def warn_if_trained_on(encoder: Encoder, sources: Sequence[Source]) -> None:

@@ -78,7 +78,9 @@ class Codes:
     def language(self, label: str) -> str:
         found = languages.choose(label, self.langs)
         if found is None:
-            raise InputError(f"unknown language {label!r}: the codes have {', '.join(self.langs)}; `sparse code` adds one")
+            raise InputError(
+                f"unknown language {label!r}: the codes have {', '.join(self.langs)}; `sparse code` adds one"
+            )
         return found
 
     def lexicon(self, lang: str) -> Lexicon:
@@ -114,7 +116,9 @@ def code_files(manifest: Manifest) -> list[str]:
 
 
 def strongest_words(folder: Location, codes: Codes, atoms: Array, top: int) -> dict[int, dict[str, list[str]]]:
-    found: dict[int, dict[str, list[tuple[float, str]]]] = {atom: {lang: [] for lang in codes.langs} for atom in atoms.tolist()}
+    found: dict[int, dict[str, list[tuple[float, str]]]] = {
+        atom: {lang: [] for lang in codes.langs} for atom in atoms.tolist()
+    }
     for rows in stored_rows(folder, codes.manifest, "codes"):
         used, weights = rows["atoms"].flatten().to_numpy(), rows["weights"].flatten().to_numpy()
         owners = rows["atoms"].value_parent_indices().to_numpy()
@@ -122,4 +126,6 @@ def strongest_words(folder: Location, codes: Codes, atoms: Array, top: int) -> d
             places = np.flatnonzero(used == atom)
             for at in places[np.argsort(-weights[places])[:top]]:
                 by_lang[rows["lang"][owners[at]].as_py()].append((-weights[at], rows["word"][owners[at]].as_py()))
-    return {atom: {lang: [word for _, word in sorted(own)[:top]] for lang, own in by.items()} for atom, by in found.items()}
+    return {
+        atom: {lang: [word for _, word in sorted(own)[:top]] for lang, own in by.items()} for atom, by in found.items()
+    }

@@ -55,7 +55,9 @@ def groups(labels: Array) -> Iterator[tuple[int, Array]]:
     return zip(distinct.tolist(), np.split(order, starts[1:]), strict=False)
 
 
-def deduplicate(parts: Sequence[Part], runner: Runner, staging: Location, keys_of: Callable[[Batch], Array]) -> list[Part]:
+def deduplicate(
+    parts: Sequence[Part], runner: Runner, staging: Location, keys_of: Callable[[Batch], Array]
+) -> list[Part]:
     """The first of equal rows stays."""
     buckets = min(len(parts), _MOST_BUCKETS)
 
@@ -79,5 +81,7 @@ def deduplicate(parts: Sequence[Part], runner: Runner, staging: Location, keys_o
             yield number, (number, target)
 
     with progress.stage("finding duplicates", total_rows(parts)):
-        files = dict(runner.shuffle(send, list(enumerate(parts)), (buckets, find), (len(parts), record)) if parts else ())
+        files = dict(
+            runner.shuffle(send, list(enumerate(parts)), (buckets, find), (len(parts), record)) if parts else ()
+        )
     return [Deduplicated(part, files[number]) if number in files else part for number, part in enumerate(parts)]

@@ -61,7 +61,9 @@ def read_test_sets(encoder: Encoder, sources: Sequence[Source]) -> tuple[list[di
         batch = without_unknown_languages(batch, encoder.langs)
         counts.see(batch)
         if counts.kept > MAX_PAIRS:
-            raise InputError(f"{sources[0]}: over {MAX_PAIRS:,} rows; each is compared with all others, so give a sample")
+            raise InputError(
+                f"{sources[0]}: over {MAX_PAIRS:,} rows; each is compared with all others, so give a sample"
+            )
         if all(text.lang for text in batch.texts):
             found = [{encoder.language(text.lang or ""): batch.text(text) for text in batch.texts}]
         else:
@@ -72,7 +74,9 @@ def read_test_sets(encoder: Encoder, sources: Sequence[Source]) -> tuple[list[di
             sets.setdefault(tuple(sorted(texts)), []).append(texts)
     if not counts.kept:
         raise InputError(f"{sources[0]}: has no usable pair")
-    joined = [{lang: pa.concat_arrays([texts[lang] for texts in parts]) for lang in parts[0]} for parts in sets.values()]
+    joined = [
+        {lang: pa.concat_arrays([texts[lang] for texts in parts]) for lang in parts[0]} for parts in sets.values()
+    ]
     return joined, counts
 
 

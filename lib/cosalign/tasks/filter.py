@@ -42,7 +42,10 @@ def _fold(keys: Array, folds: int) -> Array:
 def cross_scores(encoders: Sequence[Encoder], langs: Langs, pairs: Pairs) -> Floats:
     """Each pair by the model of its own fold, which saw neither it nor a duplicate of it."""
     keys = encoders[0].tokenizer.keys
-    folds, scores = _fold(pair_keys(keys(pairs.left), keys(pairs.right)), len(encoders)), np.zeros(len(pairs), np.float32)
+    folds, scores = (
+        _fold(pair_keys(keys(pairs.left), keys(pairs.right)), len(encoders)),
+        np.zeros(len(pairs), np.float32),
+    )
     for fold, encoder in enumerate(encoders):
         own = pairs.take(np.flatnonzero(folds == fold))
         scores[folds == fold] = encoder.score(own.left, own.right, langs, threads=None)
@@ -56,7 +59,10 @@ def threshold_for(scores: Floats) -> float:
 
 def learn_from_corpus(corpus: Corpus, drawn: Drawn, rules: Rules, settings: FitSettings) -> list[Encoder]:
     """Two models, each fitted on the half that the other scores; then two more, on what the first two kept."""
-    sides = [{langs: own.where(rules.passed(langs, own.pairs)) for langs, own in side.items()} for side in (drawn.sample, drawn.held_out)]
+    sides = [
+        {langs: own.where(rules.passed(langs, own.pairs)) for langs, own in side.items()}
+        for side in (drawn.sample, drawn.held_out)
+    ]
     encoders: list[Encoder] = []
     for done in range(_ROUNDS):
         sample, held_out = (_likely_good(encoders, side) for side in sides) if encoders else sides
@@ -170,7 +176,11 @@ class Glimpse:
         chosen = order[max(0, at - self.SHOWN) : at + self.SHOWN]
         rows = zip(scores[chosen].tolist(), batch.rows.take(chosen).to_pylist(), strict=True)
         near: list[Any] = [
-            (score, f"{row['source_file'].rpartition('/')[2]}:{row['source_line']}", *(row[text.name] for text in batch.texts))
+            (
+                score,
+                f"{row['source_file'].rpartition('/')[2]}:{row['source_line']}",
+                *(row[text.name] for text in batch.texts),
+            )
             for score, row in rows
         ]
         self.merge(Glimpse(np.histogram(scores, self.BINS, (0, 1))[0], near), threshold)

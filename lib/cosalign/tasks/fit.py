@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cosalign.core import length
-from cosalign.core.arrays import Array
+from cosalign.core.arrays import Array, Strings
 from cosalign.core.calibration import calibrate, damaged
 from cosalign.core.characters import class_runs
 from cosalign.core.neighbours import nearest
@@ -80,7 +80,8 @@ class FitSettings:
             "--epochs is for a learned table, not --vectors or --transformer": self.epochs and not learned,
             "--pooling mean has no --coefficients": self.pooling == "mean" and (self.coefficients or 1) > 1,
             f"--map-from {self.map_from} needs --vectors": self.map_from != "sentences" and not self.tables,
-            "--map-from dictionary and --dictionary go together": (self.map_from == "dictionary") != bool(self.dictionaries),
+            "--map-from dictionary and --dictionary go together": (self.map_from == "dictionary")
+            != bool(self.dictionaries),
         }
         for message, found in faults.items():
             if found:
@@ -89,7 +90,9 @@ class FitSettings:
     def choose_pivot(self) -> str:
         if self.pivot and self.langs and not languages.choose(self.pivot, self.langs):
             raise InputError(f"unknown language {self.pivot!r} for --pivot: the input has {', '.join(self.langs)}")
-        return languages.choose(self.pivot or "en", self.langs) or self.pivot or (*self.langs, "en")[-1 - bool(self.langs)]
+        return (
+            languages.choose(self.pivot or "en", self.langs) or self.pivot or (*self.langs, "en")[-1 - bool(self.langs)]
+        )
 
     def pooled_by(self) -> Pooling:
         if self.pooling == "mean":
@@ -124,11 +127,13 @@ def draw(corpus: Corpus, settings: FitSettings) -> Drawn:
     return Drawn(found, training, held_out, sample(corpus, training, found, size))
 
 
-def _start(drawn: Drawn, settings: FitSettings) -> Encoder:
+def start_model(drawn: Drawn, settings: FitSettings) -> Encoder:
     """A model with its words and vocabularies, and no maps yet."""
     present = list(dict.fromkeys(lang for pair in drawn.sample for lang in pair))
     if absent := [lang for lang in (*settings.langs, *settings.tables) if lang not in present]:
-        raise InputError(f"unknown language {absent[0]!r}: the input has no usable pair in it, only in {', '.join(present)}")
+        raise InputError(
+            f"unknown language {absent[0]!r}: the input has no usable pair in it, only in {', '.join(present)}"
+        )
     langs = list(settings.langs) or present
     pivot = drawn.training.pairing.pivot
     pivot = pivot if pivot in present or settings.pivot else next(iter(drawn.sample))[1]
@@ -145,7 +150,9 @@ def _start(drawn: Drawn, settings: FitSettings) -> Encoder:
     blobs = {"tokenizer": Blob.of(tokenizer.runs)}
     for number, lang in enumerate(langs):
         words, most = drawn.survey.words[lang], min(MAX_WORDS // 2, MAX_WORDS // len(langs))
-        blobs |= prefixed(f"vocabulary{number}", word_blobs(words.words[:most]) | {"counts": Blob.of(words.counts[:most])})
+        blobs |= prefixed(
+            f"vocabulary{number}", word_blobs(words.words[:most]) | {"counts": Blob.of(words.counts[:most])}
+        )
         blobs |= prefixed(f"table{number}", settings.tables[lang].blobs) if settings.tables else {}
     if settings.tables:
         stored["widths"] = [settings.tables[lang].manifest["width"] for lang in langs]
@@ -175,7 +182,10 @@ def _learn(encoder: Encoder, drawn: Drawn, settings: FitSettings) -> tuple[dict[
             settings.seed, workers, settings.epochs, progress.stage,
         )  # fmt: skip
     blobs = {"table.keys": Blob.of(trained.table.keys), "table.rows": Blob.of(trained.table.rows)}
-    return blobs, {"epochs": trained.epochs, "pairs": {"-".join(langs): len(keyed) for langs, keyed in drawn.sample.items()}}
+    return blobs, {
+        "epochs": trained.epochs,
+        "pairs": {"-".join(langs): len(keyed) for langs, keyed in drawn.sample.items()},
+    }
 
 
 def _length_offsets(encoder: Encoder, drawn: Drawn) -> dict[str, Blob]:
@@ -187,17 +197,22 @@ def _length_offsets(encoder: Encoder, drawn: Drawn) -> dict[str, Blob]:
         longer = float(np.median(left - right))
         offsets.setdefault(langs[1], offsets.get(langs[0], longer) - longer)
         offsets.setdefault(langs[0], offsets[langs[1]] + longer)
-    return {f"length{encoder.langs.index(lang)}.offset": Blob.of(np.array([offset])) for lang, offset in offsets.items()}
+    return {
+        f"length{encoder.langs.index(lang)}.offset": Blob.of(np.array([offset])) for lang, offset in offsets.items()
+    }
 
 
 def _references(encoder: Encoder, drawn: Drawn) -> Iterator[tuple[str, Blob]]:
     """Sentences that a pair's cosine is set against, and the keys by which the training corpus is known again."""
-    sides = {}
+    sides: dict[str, Strings] = {}
     for langs, keyed in sorted(drawn.sample.items(), key=lambda item: len(item[1])):
         sides |= {langs[0]: keyed.pairs.left, langs[1]: keyed.pairs.right}
     for number, lang in enumerate(encoder.langs):
         yield f"reference{number}.vectors", Blob.of(encoder.encode(sides[lang][:REFERENCE_SENTENCES], lang))
-    yield "fingerprints", Blob.of(np.unique(np.concatenate([keyed.keys for keyed in drawn.sample.values()]))[:FINGERPRINTS])
+    yield (
+        "fingerprints",
+        Blob.of(np.unique(np.concatenate([keyed.keys for keyed in drawn.sample.values()]))[:FINGERPRINTS]),
+    )
 
 
 def _examples(encoder: Encoder, langs: Langs, pairs: Pairs, settings: FitSettings) -> tuple[Array, Array]:
@@ -220,7 +235,11 @@ def _calibrations(encoder: Encoder, drawn: Drawn, settings: FitSettings) -> dict
     """One for each language beside the pivot, and one over them all for pairs that were never seen together."""
     most = 200 if settings.transformer else None
     held = {langs: keyed.pairs.take(np.arange(len(keyed))[:most]) for langs, keyed in drawn.held_out.items()}
-    examples = {langs: _examples(encoder, langs, pairs, settings) for langs, pairs in held.items() if len(pairs) >= _FEWEST_TO_CALIBRATE}
+    examples = {
+        langs: _examples(encoder, langs, pairs, settings)
+        for langs, pairs in held.items()
+        if len(pairs) >= _FEWEST_TO_CALIBRATE
+    }
     examples = {langs: found for langs, found in examples.items() if min(map(len, found)) > 1}
     chosen = {}
     if len(examples) > 1:
@@ -245,12 +264,14 @@ def _coverage(encoder: Encoder) -> dict[str, float]:
 
 
 def fit_drawn(corpus: Corpus, drawn: Drawn, settings: FitSettings) -> Encoder:
-    encoder = _start(drawn, settings)
+    encoder = start_model(drawn, settings)
     if settings.words == "learned":
         blobs, facts = _learn(encoder, drawn, settings)
     else:
         dim = settings.dim or (DEFAULT_DIM if settings.recipe == "default" else None)
-        blobs, facts = fit_maps(encoder, corpus, drawn.training, drawn.sample, settings.map_from, settings.dictionaries, dim)
+        blobs, facts = fit_maps(
+            encoder, corpus, drawn.training, drawn.sample, settings.map_from, settings.dictionaries, dim
+        )
     encoder = encoder.extended(blobs)
     if settings.words == "learned" and encoder.dim >= 8 * length.VALUES:
         encoder = encoder.extended(_length_offsets(encoder, drawn))

@@ -42,14 +42,19 @@ def _sentence_moments(encoder: Encoder, corpus: Corpus, training: TrainingPairs)
         for langs, keyed in training(batches):
             sides = keyed.pairs.left, keyed.pairs.right
             for span in chunks(*sides):
-                x, y = (own.embedder(lang).embed(side[span]).pool(own.pooling, unit=unit) for lang, side in zip(langs, sides, strict=True))
+                x, y = (
+                    own.embedder(lang).embed(side[span]).pool(own.pooling, unit=unit)
+                    for lang, side in zip(langs, sides, strict=True)
+                )
                 _add(sums, langs[0], x, y)
         return sums
 
     return corpus.scan("summing", total, lambda first, second: merged(first, second, Moments.__add__))
 
 
-def _word_moments(encoder: Encoder, langs: Langs, left: Strings, right: Strings, weights: Array | None = None) -> Moments:
+def _word_moments(
+    encoder: Encoder, langs: Langs, left: Strings, right: Strings, weights: Array | None = None
+) -> Moments:
     sums: dict[str, Moments] = {}
     tables = [encoder.table(lang) for lang in langs]
     for span in spans(max(1, len(left)), 8192):
@@ -88,7 +93,9 @@ def fit_maps(
     pivot, coefficients, given = encoder.settings["pivot"], encoder.pooling.coefficients, Counter[str]()
     for first, second in sample:
         if second != pivot or first == pivot:
-            raise InputError(f"some rows pair {first} with {second}; maps need every language beside the pivot, {pivot}")
+            raise InputError(
+                f"some rows pair {first} with {second}; maps need every language beside the pivot, {pivot}"
+            )
     if map_from == "sentences":
         moments = _sentence_moments(encoder, corpus, training)
     elif map_from == "alignments":
@@ -99,7 +106,9 @@ def fit_maps(
         if lang not in moments or not moments[lang].count:
             raise InputError(f"no {lang}-{pivot} pair has a word of each table; are these the right --vectors?")
         if moments[lang].count < (width := max(moments[lang].xy.shape)):
-            log.warning("%s: only %d pairs for a map of %d dimensions; it will be poor", lang, moments[lang].count, width)
+            log.warning(
+                "%s: only %d pairs for a map of %d dimensions; it will be poor", lang, moments[lang].count, width
+            )
     if map_from != "sentences":
         # The DCT is linear, so a map of words acts on each coefficient alike.
         by_word = procrustes_maps(moments, pivot, dim and max(1, dim // coefficients))
@@ -115,5 +124,8 @@ def fit_maps(
         for name, array in vars(own).items()
         if array is not None
     }
-    facts = {"map_from": map_from, "pairs": {f"{lang}-{pivot}": int(sums.count) for lang, sums in sorted(moments.items())}}
+    facts = {
+        "map_from": map_from,
+        "pairs": {f"{lang}-{pivot}": int(sums.count) for lang, sums in sorted(moments.items())},
+    }
     return blobs, facts | ({"pairs_given": dict(given)} if given else {})

@@ -81,7 +81,9 @@ def _least_texts(most: int, batches: Iterator[Batch]) -> tuple[int, Strings]:
 def _least(most: int, first: tuple[int, Strings], second: tuple[int, Strings], slack: int = 0) -> tuple[int, Strings]:
     """How many sentences there are, and those with the least hashes: a sample that no partitioning changes."""
     texts = pa.concat_arrays([first[1], second[1]])
-    return first[0] + second[0], texts if len(texts) < slack * most else texts.take(np.argsort(hash_strings(texts))[:most])
+    return first[0] + second[0], texts if len(texts) < slack * most else texts.take(
+        np.argsort(hash_strings(texts))[:most]
+    )
 
 
 def _cells(encoder: Encoder, sides: Sequence[Sequence[Part]], runner: Runner, settings: MineSettings) -> Floats | None:
@@ -89,11 +91,19 @@ def _cells(encoder: Encoder, sides: Sequence[Sequence[Part]], runner: Runner, se
     if settings.exact or settings.within:
         return None
     most = 60_000
-    drawn = [FileCorpus(parts, runner).scan("sampling", partial(_least_texts, most), partial(_least, most)) for parts in sides]
+    drawn = [
+        FileCorpus(parts, runner).scan("sampling", partial(_least_texts, most), partial(_least, most))
+        for parts in sides
+    ]
     if drawn[0][0] * drawn[1][0] <= EXACT_PRODUCTS:
         return None
     count = min(8192, round(2 * math.sqrt(max(drawn[0][0], drawn[1][0]))))
-    vectors = np.concatenate([encoder.encode(texts[: 25 * count], lang, None) for (_, texts), lang in zip(drawn, settings.langs, strict=True)])
+    vectors = np.concatenate(
+        [
+            encoder.encode(texts[: 25 * count], lang, None)
+            for (_, texts), lang in zip(drawn, settings.langs, strict=True)
+        ]
+    )
     with team() as workers:
         return centroids(vectors[~empty_rows(vectors)], count, np.random.default_rng(0), workers)
 
@@ -108,7 +118,9 @@ def _index(
         vectors, probes, tables = zip(*held, strict=True)
         with (rows := staging / uuid.uuid4().hex).create() as file, pa.ipc.new_stream(file, _ROWS) as writer:
             writer.write_table(pa.concat_tables(tables))
-        blocks.append(Block(save_arrays(staging, np.concatenate(vectors), np.concatenate(probes)), rows, sum(map(len, tables))))
+        blocks.append(
+            Block(save_arrays(staging, np.concatenate(vectors), np.concatenate(probes)), rows, sum(map(len, tables)))
+        )
         held.clear()
 
     def rejections() -> Iterator[Batch]:
@@ -140,7 +152,9 @@ def _index(
 
 def _best_margins(best: Best, own_means: Floats, other_means: Floats) -> tuple[Array, Floats]:
     """Each query's candidate with the greatest margin, and that margin."""
-    margins = np.where(best.ids >= 0, best.scores / np.maximum((own_means[:, None] + other_means[best.ids]) / 2, 1e-6), -1)
+    margins = np.where(
+        best.ids >= 0, best.scores / np.maximum((own_means[:, None] + other_means[best.ids]) / 2, 1e-6), -1
+    )
     rows, at = np.arange(len(margins)), margins.argmax(axis=1)
     return best.ids[rows, at], margins[rows, at]
 
@@ -153,9 +167,9 @@ def _candidates(means: Shared[list[Floats]], threshold: float, job: tuple[int, i
 
 
 def _write_pairs(
-    sides: Sequence[Sequence[Block]], pairs: Array, margins: Floats, shared: Shared[tuple[Encoder, Any]], settings: MineSettings,
-    runner: Runner, staging: Location,
-) -> list[tuple[int, str, int]]:  # fmt: skip
+    sides: Sequence[Sequence[Block]], pairs: Array, margins: Floats, shared: Shared[tuple[Encoder, Any]],
+    settings: MineSettings, runner: Runner, staging: Location,
+) -> list[tuple[int, str, Array]]:  # fmt: skip
     """Bring each pair's two sentences together by a shuffle, and score them. Files are in order of margin."""
     chosen, size = runner.share((pairs, margins)), min(_PAIRS_A_FILE, max(5000, math.ceil(len(pairs) / runner.cores)))
 
@@ -172,24 +186,34 @@ def _write_pairs(
         for side in range(2):
             ranks, rows = zip(*((ranks, rows) for own, ranks, rows in received if own == side), strict=True)
             tables.append(pa.concat_tables(rows).take(np.argsort(np.concatenate(ranks))).combine_chunks())
-        scores = shared()[0].score(one_chunk(tables[0]["text"]), one_chunk(tables[1]["text"]), settings.langs, threads=None)
-        columns = [*(table[name] for name in _ROWS.names for table in tables), chosen()[1][bucket * size :][:size], scores]
+        scores = shared()[0].score(
+            one_chunk(tables[0]["text"]), one_chunk(tables[1]["text"]), settings.langs, threads=None
+        )
+        columns = [
+            *(table[name] for name in _ROWS.names for table in tables),
+            chosen()[1][bucket * size :][:size],
+            scores,
+        ]
         writer = TableWriter(staging / (name := uuid.uuid4().hex), settings.columns)
         writer.write(pa.table(columns, schema=settings.columns).filter(scores >= settings.min_score))
         if writer.close():
-            yield bucket, (bucket, name, writer.rows)
+            yield bucket, (bucket, name, bucket * size + np.flatnonzero(scores >= settings.min_score))
 
     blocks = [(side, block) for side in range(2) for block in sides[side]]
     return runner.shuffle(send, blocks, (len(list(spans(len(pairs), size))), join)) if len(pairs) else []
 
 
 def _index_sides(
-    parts: Sequence[Sequence[Part]], shared: Shared[tuple[Encoder, Any]], settings: MineSettings, runner: Runner, staging: Location
+    parts: Sequence[Sequence[Part]],
+    shared: Shared[tuple[Encoder, Any]],
+    settings: MineSettings,
+    runner: Runner,
+    staging: Location,
 ) -> tuple[list[list[Block]], list[Counts], dict[str, str]]:
     jobs = [(side, part) for side in range(2) for part in parts[side]]
     with progress.stage("encoding", total_rows([part for _, part in jobs])):
         done = runner.map(partial(_index, shared, settings, staging), jobs)
-    sides, counts, staged = [list[Block](), []], [Counts(), Counts()], {}
+    sides, counts, staged = [list[Block](), []], [Counts(), Counts()], dict[str, str]()
     for number, ((side, _), (blocks, receipt)) in enumerate(zip(jobs, done, strict=True)):
         firsts = counts[side].kept + offsets_of(np.array([block.count for block in blocks], np.int64))
         sides[side] += [replace(block, first=int(first)) for block, first in zip(blocks, firsts, strict=False)]
@@ -203,9 +227,15 @@ def _checked(blocks: Sequence[Block], total: int) -> tuple[Array, Floats]:
     numbers, vectors = np.unique(np.linspace(0, total - 1, _CHECKED).astype(np.int64)), []
     some = blocks[:: math.ceil(len(blocks) / 32)]
     if len(some) < len(blocks):
-        numbers = np.concatenate([block.first + np.arange(0, block.count, max(1, block.count * 32 // _CHECKED)) for block in some])
+        numbers = np.concatenate(
+            [block.first + np.arange(0, block.count, max(1, block.count * 32 // _CHECKED)) for block in some]
+        )
     for block in some:
-        vectors.append(widened(block.load()[0], numbers[(numbers >= block.first) & (numbers < block.first + block.count)] - block.first))
+        vectors.append(
+            widened(
+                block.load()[0], numbers[(numbers >= block.first) & (numbers < block.first + block.count)] - block.first
+            )
+        )
     return numbers, np.concatenate(vectors)
 
 
@@ -229,20 +259,31 @@ def mine(
 
     means = [np.concatenate([block.means for block in own]) for own in found]
     jobs = [(side, block.first, own) for side in range(2) for block, own in zip(sides[side], found[side], strict=True)]
-    pairs, margins = map(np.concatenate, zip(*runner.map(partial(_candidates, runner.share(means), settings.threshold), jobs), strict=True))
+    pairs, margins = map(
+        np.concatenate,
+        zip(*runner.map(partial(_candidates, runner.share(means), settings.threshold), jobs), strict=True),
+    )
     summary: dict[str, Any] = {"search": "exact" if centres is None else "approximate"}
     if centres is not None:
         others, best = _best_margins(exactly, exactly.mean(), means[1])
-        wanted = (numbers * counts[1].kept + others)[best >= settings.threshold]
-        recall = round(float(np.isin(wanted, pairs[:, 0] * counts[1].kept + pairs[:, 1]).mean()), 4) if len(wanted) else None
-        summary |= {"recall": recall, "recall_pairs": len(wanted)}
+        exact, best = np.column_stack([numbers, others])[best >= settings.threshold], best[best >= settings.threshold]
+        # These are scored like the real pairs, but their files are never published.
+        scored = _write_pairs(sides, exact, best, shared, settings, runner, staging)
+        wanted = exact[np.concatenate([numbers[:0], *(ranks for *_, ranks in scored)])] @ [counts[1].kept, 1]
+        hits = np.isin(wanted, pairs @ [counts[1].kept, 1])
+        summary |= {"recall": round(float(hits.mean()), 4) if len(hits) else None, "recall_pairs": len(hits)}
     order = np.lexsort((pairs[:, 1], pairs[:, 0], -margins))
     order = order[one_to_one(pairs[order], counts[0].kept, counts[1].kept)]
     files = _write_pairs(sides, pairs[order], margins[order], shared, settings, runner, staging)
 
     staged |= {f"part-{bucket:06}.parquet": name for bucket, name, _ in files}
-    summary |= (counts[0] + counts[1]).summary() | {"pairs": sum(count for *_, count in files)}
+    summary |= (counts[0] + counts[1]).summary() | {"pairs": sum(len(ranks) for *_, ranks in files)}
     summary["pairs_under_min_score"] = len(order) - summary["pairs"]
     texts = [{"name": lang, "lang": lang, "lang_column": None} for lang in settings.langs]
-    publish(output, new_manifest("mined", settings=vars(settings) | {"model": encoder.signature}, **summary, texts=texts), settings.columns, staged)
+    publish(
+        output,
+        new_manifest("mined", settings=vars(settings) | {"model": encoder.signature}, **summary, texts=texts),
+        settings.columns,
+        staged,
+    )
     return summary

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -45,20 +46,34 @@ def _by_coefficients(encoder: Encoder, direction: Direction) -> list[float]:
 
 def retrieval_page(encoder: Encoder, directions: Sequence[Direction]) -> Page:
     page, plotted = Page("Translation retrieval"), directions[:_PLOTTED]
-    page.text(f"Model {encoder.signature}: {encoder.settings['words']} word vectors, {encoder.pooling}, {encoder.dim} dimensions.")
+    page.text(
+        f"Model {encoder.signature}: {encoder.settings['words']} word vectors, {encoder.pooling}, {encoder.dim} wide."
+    )
     rows = [
-        [_name(found) + " (zero-shot)" * found.zero_shot, len(found.queries), *found.cosine.summary().values(), *found.csls.summary().values()]
+        [
+            _name(found) + " (zero-shot)" * found.zero_shot,
+            len(found.queries),
+            *found.cosine.summary().values(),
+            *found.csls.summary().values(),
+        ]
         for found in directions
     ]
     page.table(["direction", "pairs", "cosine P@1", "P@5", "MRR", "CSLS P@1", "P@5", "MRR"], rows)
     page.heading("Accuracy by sentence length")
-    ticks = [*(f"{low}–{high - 1}" for low, high in zip(_LENGTHS, _LENGTHS[1:], strict=False)), f"{_LENGTHS[-1]}+"]
-    page.lines("tokens in the query", "P@1 by cosine", ticks, {_name(found): _by_length(encoder, found) for found in plotted})
+    ticks = [*(f"{low}–{high - 1}" for low, high in pairwise(_LENGTHS)), f"{_LENGTHS[-1]}+"]
+    page.lines(
+        "tokens in the query", "P@1 by cosine", ticks, {_name(found): _by_length(encoder, found) for found in plotted}
+    )
     if encoder.pooling.coefficients > 1:
         page.heading("Accuracy by coefficients")
-        page.text("This model's pooled words alone, with the later coefficients set to zero. A model fitted with fewer may do better than that.")
+        page.text("This model's pooled words alone, with the later coefficients set to zero.")
         ticks = ["c[0]", *(f"c[0:{k}]" for k in range(1, encoder.pooling.coefficients))]
-        page.lines("coefficients", "P@1 by cosine", ticks, {_name(found): _by_coefficients(encoder, found) for found in plotted})
+        page.lines(
+            "coefficients",
+            "P@1 by cosine",
+            ticks,
+            {_name(found): _by_coefficients(encoder, found) for found in plotted},
+        )
     for found in directions:
         ranks = found.cosine.ranks
         worst = [row for row in np.argsort(-ranks, kind="stable")[:_MISSES] if ranks[row] > 1]
@@ -74,12 +89,16 @@ def probing_page(results: Sequence[Mapping[str, Any]], skipped: Sequence[Mapping
     page = Page("Probing")
     langs, tasks = (list(dict.fromkeys(found[key] for found in results)) for key in ("lang", "task"))
     poolings = list(results[0]["accuracy"])
-    scores = {(found["lang"], found["task"], pooling): found["accuracy"][pooling] for found in results for pooling in poolings}
+    scores = {
+        (found["lang"], found["task"], pooling): found["accuracy"][pooling] for found in results for pooling in poolings
+    }
     base = languages.choose("en", langs) or langs[0]
     if len(langs) > 1:
         page.heading(f"Points of accuracy relative to {base}")
         differences = {
-            f"{lang} {pooling}": [scores.get((lang, task, pooling), np.nan) - scores.get((base, task, pooling), np.nan) for task in tasks]
+            f"{lang} {pooling}": [
+                scores.get((lang, task, pooling), np.nan) - scores.get((base, task, pooling), np.nan) for task in tasks
+            ]
             for lang in langs
             for pooling in poolings
             if lang != base
@@ -89,7 +108,10 @@ def probing_page(results: Sequence[Mapping[str, Any]], skipped: Sequence[Mapping
         own = [found for found in results if found["task"] == task]
         page.heading(task)
         page.lines("pooling", "accuracy", poolings, {found["lang"]: list(found["accuracy"].values()) for found in own})
-        rows = [[found["lang"], found["train"], found["test"], found["majority"], *found["accuracy"].values()] for found in own]
+        rows = [
+            [found["lang"], found["train"], found["test"], found["majority"], *found["accuracy"].values()]
+            for found in own
+        ]
         page.table(["language", "training rows", "test rows", "majority", *poolings], rows)
         misses = [[found["lang"], *miss.values()] for found in own for miss in found["misses"]]
         page.table(["language", "most confident mistakes", "label", "predicted"], misses)
@@ -99,11 +121,16 @@ def probing_page(results: Sequence[Mapping[str, Any]], skipped: Sequence[Mapping
     return page
 
 
-def filter_page(summary: Mapping[str, Any], histogram: Sequence[int], samples: Mapping[str, Sequence[Sequence[object]]]) -> Page:
+def filter_page(
+    summary: Mapping[str, Any], histogram: Sequence[int], samples: Mapping[str, Sequence[Sequence[object]]]
+) -> Page:
     page = Page("Filtering")
-    page.text(f"{summary['rows_kept']:,} of {summary['rows_in']:,} rows were kept, at a threshold of {summary['threshold']:.3f}.")
+    page.text(f"{summary['rows_kept']:,} of {summary['rows_in']:,} rows kept; threshold {summary['threshold']:.3f}.")
     counts = {"kept": summary["rows_kept"], **summary["rejected"]}
-    page.table(["verdict", "rows", "share"], [[name, count, f"{count / max(1, summary['rows_in']):.1%}"] for name, count in counts.items()])
+    page.table(
+        ["verdict", "rows", "share"],
+        [[name, count, f"{count / max(1, summary['rows_in']):.1%}"] for name, count in counts.items()],
+    )
     page.heading("Scores of the pairs that passed the rules")
     page.histogram("score", "pairs", histogram, summary["threshold"])
     for title, rows in samples.items():

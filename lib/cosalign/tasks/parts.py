@@ -67,7 +67,9 @@ def _unpack(folder: Location, most_bytes: int, source: Source) -> list[Part]:
         with target.create() as file:
             for batch in chain([head], batches):
                 for table in (batch.rows, batch.rejected):
-                    with pa.ipc.new_stream(file, table.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as out:
+                    with pa.ipc.new_stream(
+                        file, table.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")
+                    ) as out:
                         out.write_table(table)
                 count, size = count + len(batch), size + batch.rows.nbytes
                 progress.advance(len(batch))
@@ -79,7 +81,11 @@ def _unpack(folder: Location, most_bytes: int, source: Source) -> list[Part]:
 
 
 def cut(
-    sources: Sequence[Source], runner: Runner, staging: Location, partitions: int | None = None, cores: int | None = None
+    sources: Sequence[Source],
+    runner: Runner,
+    staging: Location,
+    partitions: int | None = None,
+    cores: int | None = None,
 ) -> list[Part]:
     """Parts in the order of the input. A large source that cannot be split is unpacked first, to spread its rows."""
     cores, total = cores or runner.cores, sum(source.size for source in sources)
@@ -164,7 +170,9 @@ def without_unknown_languages(batch: Batch, known: Sequence[str] | None) -> Batc
     return batch
 
 
-def language_pairs(batch: Batch, texts: Sequence[TextColumn], known: Sequence[str] | None) -> Iterator[tuple[str, str, Array]]:
+def language_pairs(
+    batch: Batch, texts: Sequence[TextColumn], known: Sequence[str] | None
+) -> Iterator[tuple[str, str, Array]]:
     """The rows of each pair of languages in two columns."""
     for first, own in by_language(batch, texts[0], known).items():
         for second, other in by_language(batch, texts[1], known).items():

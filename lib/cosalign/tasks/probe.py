@@ -38,7 +38,7 @@ class Task:
 
 def _carve(rows: Rows, share: float) -> tuple[Rows, Rows]:
     """The rest, and that share of each label's rows."""
-    seen, rest, taken = Counter[str](), [], []
+    seen, rest, taken = Counter[str](), Rows(), Rows()
     for row in rows:
         seen[row[1]] += 1
         (taken if int(seen[row[1]] * share + 0.5) > int((seen[row[1]] - 1) * share + 0.5) else rest).append(row)
@@ -59,7 +59,7 @@ def make_task(rows: Iterable[tuple[str, str, str]], seed: int) -> Task:
             if split == name and text not in seen:
                 seen.add(text)
                 own.append((text, label))
-        np.random.default_rng(seed).shuffle(own)  # type: ignore[arg-type]
+        np.random.default_rng(seed).shuffle(own)
     test, development, train = splits.values()
     if not train:
         train, development = development, []
@@ -72,10 +72,14 @@ def make_task(rows: Iterable[tuple[str, str, str]], seed: int) -> Task:
     if len({label for _, label in train}) < 2 or not development or not test:
         raise Unusable("too few rows or labels")
     wrong = sum(text in contradicted for _, text, _ in listed)
-    return Task(train, development, test, {"contradictory": wrong, "duplicate": len(listed) - wrong - len(seen - contradicted)})
+    return Task(
+        train, development, test, {"contradictory": wrong, "duplicate": len(listed) - wrong - len(seen - contradicted)}
+    )
 
 
-def probe(task: Task, embedder: Embedder, poolings: Sequence[Pooling], seed: int, shuffle: bool = False) -> dict[str, Any]:
+def probe(
+    task: Task, embedder: Embedder, poolings: Sequence[Pooling], seed: int, shuffle: bool = False
+) -> dict[str, Any]:
     """Vectors are not normalised: their length carries the sentence's."""
     texts, labels = zip(*task.train, *task.development, *task.test, strict=True)
     names, numbers = np.unique(labels, return_inverse=True)
@@ -87,7 +91,13 @@ def probe(task: Task, embedder: Embedder, poolings: Sequence[Pooling], seed: int
 
     def predict(pooling: Pooling) -> Any:
         x = np.concatenate([words.pool(pooling) for words in embedded])
-        return classify((x[:first], numbers[:first]), (x[first:second], numbers[first:second]), x[second:], len(names) > _MANY_LABELS, seed)
+        return classify(
+            (x[:first], numbers[:first]),
+            (x[first:second], numbers[first:second]),
+            x[second:],
+            len(names) > _MANY_LABELS,
+            seed,
+        )
 
     with team() as workers:
         predicted = workers.map(predict, poolings)
@@ -99,6 +109,12 @@ def probe(task: Task, embedder: Embedder, poolings: Sequence[Pooling], seed: int
         "test": len(task.test),
         "dropped": task.dropped,
         "majority": round(100 * float(np.bincount(truth).max() / len(truth)), 2),
-        "accuracy": {str(pooling): round(100 * float(np.mean(own[0] == truth)), 2) for pooling, own in zip(poolings, predicted, strict=True)},
-        "misses": [{"text": texts[second + row], "label": str(names[truth[row]]), "predicted": str(names[guesses[row]])} for row in worst],
+        "accuracy": {
+            str(pooling): round(100 * float(np.mean(own[0] == truth)), 2)
+            for pooling, own in zip(poolings, predicted, strict=True)
+        },
+        "misses": [
+            {"text": texts[second + row], "label": str(names[truth[row]]), "predicted": str(names[guesses[row]])}
+            for row in worst
+        ],
     }

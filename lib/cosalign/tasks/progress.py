@@ -66,7 +66,9 @@ def _bar(label: str, total: int | None) -> Iterator[Advance]:
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TextColumn("{task.fields[done]}")
     started, rows = time.monotonic(), 0
-    with Progress(*columns, TimeRemainingColumn(), console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    with Progress(
+        *columns, TimeRemainingColumn(), console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
         task = bar.add_task(label, total=total, done="")
 
         def count(done: int) -> None:

@@ -52,7 +52,10 @@ class Receipt:
 def stage_rows(staging: Location, schema: pa.Schema, batches: Iterable[Batch]) -> Receipt:
     """Names are new for each attempt, so a retry or a speculative twin never touches another's file."""
     name, counts = uuid.uuid4().hex, Counts()
-    kept, rejected = TableWriter(staging / f"{name}.parquet", schema), TableWriter(staging / f"{name}.rejected", REJECTED)
+    kept, rejected = (
+        TableWriter(staging / f"{name}.parquet", schema),
+        TableWriter(staging / f"{name}.rejected", REJECTED),
+    )
     for batch in batches:
         counts.see(batch)
         kept.write(batch.rows)
@@ -60,7 +63,9 @@ def stage_rows(staging: Location, schema: pa.Schema, batches: Iterable[Batch]) -
     return Receipt(counts, (f"{name}.parquet",) * kept.close(), f"{name}.rejected" if rejected.close() else None)
 
 
-def publish(output: Output, manifest: Manifest, schema: pa.Schema, staged: dict[str, str], keep: Sequence[str] = ()) -> Manifest:
+def publish(
+    output: Output, manifest: Manifest, schema: pa.Schema, staged: dict[str, str], keep: Sequence[str] = ()
+) -> Manifest:
     """Commit, with an empty file if there is no row: readers need one to learn the columns."""
     if all(name.startswith(REJECTED_FOLDER) for name in (*staged, *keep)):
         TableWriter(output.staging / "empty", schema).close(even_empty=True)
@@ -107,7 +112,13 @@ def _digest(source: Source) -> str:
 
 
 def _identity(source: Source) -> dict[str, Any]:
-    reading = [source.form, source.skip, source.delimiter, [asdict(text) for text in source.texts], dict(source.partitions)]
+    reading = [
+        source.form,
+        source.skip,
+        source.delimiter,
+        [asdict(text) for text in source.texts],
+        dict(source.partitions),
+    ]
     return {
         "stamp": [stream.location.stamp() for stream in source.streams],
         "reading": signature_of([reading, [(stream.label, stream.encoding) for stream in source.streams]]),
@@ -133,7 +144,9 @@ def _compare(sources: Sequence[Source], old: dict[str, Any], runner: Runner, has
     same = {name for name, now in records.items() if all(old.get(name, {}).get(key) == now[key] for key in now)}
     doubtful = [source for source in sources if hashing and str(source) not in same]
     small = sum(source.size for source in doubtful) < _HASHED_HERE
-    for source, digest in zip(doubtful, map(_digest, doubtful) if small else runner.map(_digest, doubtful), strict=True):
+    for source, digest in zip(
+        doubtful, map(_digest, doubtful) if small else runner.map(_digest, doubtful), strict=True
+    ):
         now, before = records[str(source)], old.get(str(source), {})
         now["digest"] = digest
         if (before.get("digest"), before.get("reading")) == (digest, now["reading"]):
@@ -163,9 +176,15 @@ def _stage_all(
         log.info("resuming: %d of %d parts are done", resumed, len(parts))
     with progress.stage("writing", total_rows([part for part, _ in todo])):
         if todo and job.writer:
-            done |= zip([name for _, name in todo], job.writer([part for part, _ in todo], staging, schema), strict=True)
+            done |= zip(
+                [name for _, name in todo], job.writer([part for part, _ in todo], staging, schema), strict=True
+            )
         elif todo:
-            done |= zip([name for _, name in todo], runner.map(partial(_stage, staging, schema, job.prepare()), todo), strict=True)
+            done |= zip(
+                [name for _, name in todo],
+                runner.map(partial(_stage, staging, schema, job.prepare()), todo),
+                strict=True,
+            )
     return [done[name] for name in names], resumed
 
 
@@ -176,7 +195,9 @@ def _planned_cores(staging: Location, runner: Runner) -> int:
     return int((staging / "plan").read_json())
 
 
-def write_rows(job: RowJob, sources: Sequence[Source], runner: Runner, output: Output, options: RunOptions) -> dict[str, Any]:
+def write_rows(
+    job: RowJob, sources: Sequence[Source], runner: Runner, output: Output, options: RunOptions
+) -> dict[str, Any]:
     previous = _previous(output, job, options)
     old, run = previous["inputs"], previous["run"] + 1
     before = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(previous["columns"]))) if "columns" in previous else None
@@ -194,7 +215,7 @@ def write_rows(job: RowJob, sources: Sequence[Source], runner: Runner, output: O
     parts = cut(fresh, runner, output.staging, options.partitions, cores)
     receipts, resumed = _stage_all(job, parts, records, schema, runner, output.staging)
 
-    staged, counts = {}, {str(source): Counts() for source in fresh}
+    staged, counts = dict[str, str](), {str(source): Counts() for source in fresh}
     for name in counts:
         records[name]["files"] = []
     for number, (part, receipt) in enumerate(zip(parts, receipts, strict=True)):

@@ -12,14 +12,13 @@ import pyarrow.compute as pc
 from cosalign.core.arrays import Array, Strings
 from cosalign.core.evidence import copied_share
 from cosalign.core.hashing import SortedKeys, combine
-from cosalign.core.spelling import Spelling
+from cosalign.core.spelling import Spelling, is_foreign
 from cosalign.core.tokens import Tokenizer, Tokens
 from cosalign.core.training import Pairs
 from cosalign.core.vocabulary import Vocabulary
 from cosalign.tasks.sampling import Langs
 
 _COPIED = 0.8
-FOREIGN = [0.35, 4.0, 4.0]
 
 
 def log_ratios(pairs: Pairs) -> Array:
@@ -45,12 +44,6 @@ class Rules:
     def _spellings(self) -> dict[str, Spelling]:
         return {lang: Spelling(words, self.tokenizer) for lang, words in self.vocabularies.items()}
 
-    def _foreign(self, langs: Langs, tokens: Tokens, shared: Array) -> Array:
-        """Spelled much less like its language than that language's own words are, or more like the other side's."""
-        own, other = (self._spellings[lang] for lang in langs)
-        (odds, words), (other_odds, _) = own.fit(tokens, shared), other.fit(tokens, shared)
-        return np.asarray((odds < FOREIGN[0] * own.usual * words - FOREIGN[1]) | (other_odds > odds + FOREIGN[2]))
-
     def _is_excluded(self, texts: Strings) -> Array:
         return np.asarray(SortedKeys(self.excluded).find(self.tokenizer.keys(texts)) >= 0)
 
@@ -70,8 +63,10 @@ class Rules:
             # Names and numbers stand on both sides, and say nothing of the language.
             own, other = _in_own_row(left), _in_own_row(right)
             in_left, in_right = (SortedKeys(np.sort(keys)) for keys in (own, other))
-            foreign = self._foreign(langs, left, in_right.find(own) >= 0)
-            yield "wrong_language", foreign | self._foreign((langs[1], langs[0]), right, in_left.find(other) >= 0)
+            first, second = (self._spellings[lang] for lang in langs)
+            foreign = is_foreign(left, in_right.find(own) >= 0, first, second)
+            yield "wrong_language", foreign | is_foreign(right, in_left.find(other) >= 0, second, first)
 
     def passed(self, langs: Langs, pairs: Pairs) -> Array:
-        return ~np.logical_or.reduce([np.zeros(len(pairs), np.bool_), *(mask for _, mask in self.broken(langs, pairs))])
+        masks = [mask for _, mask in self.broken(langs, pairs)]
+        return ~np.asarray(np.logical_or.reduce([np.zeros(len(pairs), np.bool_), *masks]))

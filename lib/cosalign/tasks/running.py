@@ -68,5 +68,3 @@ def _through_files(keyed: Keyed, buckets: int, step: Step) -> Keyed:
                 pickle.dump(value, file)
         for bucket in range(buckets):
             yield from step(bucket, values(Path(folder, str(bucket))))
-
-

@@ -76,7 +76,9 @@ class Pairing:
         last = next((text for text in batch.texts if text.lang == self.pivot), batch.texts[-1])
         for text in batch.texts:
             for first, second, rows in language_pairs(batch, (text, last), self.known) if text != last else ():
-                sides = [batch.text(column) if rows.all() else batch.text(column).filter(rows) for column in (text, last)]
+                sides = [
+                    batch.text(column) if rows.all() else batch.text(column).filter(rows) for column in (text, last)
+                ]
                 if first == self.pivot:
                     first, second, sides = second, first, sides[::-1]
                 left, right = map(self.tokenizer.keys, sides)
@@ -161,7 +163,10 @@ class TrainingPairs:
     def __call__(self, batches: Iterator[Batch]) -> Iterator[tuple[Langs, Keyed]]:
         keys = self.pairing.tokenizer.keys
         for langs, keyed in (found for batch in batches for found in self.pairing(batch)):
-            yield langs, keyed.where(~np.isin(keys(keyed.pairs.left), self.held) & ~np.isin(keys(keyed.pairs.right), self.held))
+            yield (
+                langs,
+                keyed.where(~np.isin(keys(keyed.pairs.left), self.held) & ~np.isin(keys(keyed.pairs.right), self.held)),
+            )
 
 
 def _quotas(sizes: Mapping[Langs, int], total: int) -> dict[Langs, int]:

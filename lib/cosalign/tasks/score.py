@@ -46,7 +46,9 @@ def score_batch(shared: Shared[Encoder], name: str, batch: Batch) -> Batch:
 
 def score_job(encoder: Encoder, runner: Runner, name: str) -> RowJob:
     settings = {"model": encoder.signature, "score_column": name}
-    return RowJob("scored", settings, partial(with_score, name=name), lambda: partial(score_batch, runner.share(encoder), name))
+    return RowJob(
+        "scored", settings, partial(with_score, name=name), lambda: partial(score_batch, runner.share(encoder), name)
+    )
 
 
 def score_text(scores: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -59,7 +61,9 @@ def scored_lines(encoder: Encoder, source: Source, batches: Iterator[Batch], cou
     for batch in batches:
         batch = without_unknown_languages(batch, encoder.langs)
         counts.see(batch)
-        fields = [as_field(batch.rows[name]) for name in source.schema.names if name not in batch.rejected.column_names[:2]]
+        fields = [
+            as_field(batch.rows[name]) for name in source.schema.names if name not in batch.rejected.column_names[:2]
+        ]
         good = joined([*fields, score_text(pa.array(score_rows(encoder, batch)))])
         shown = pc.replace_substring_regex(one_chunk(batch.rejected["text"]).fill_null(""), "[\n\r]", " ")
         lines = pa.concat_arrays([good, joined([shown, pa.scalar("0")])])

@@ -14,7 +14,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cosalign.core.arrays import Array, Strings, spans
+from cosalign.core import lasso
+from cosalign.core.arrays import Array, Floats, Strings, spans
 from cosalign.core.characters import class_runs, fold
 from cosalign.core.dictionary import learn_atoms, penalty_for
 from cosalign.core.hashing import combine, hash_strings
@@ -38,9 +39,12 @@ from cosalign.tasks.running import Runner, Shared
 
 log = logging.getLogger(__name__)
 
-ATOMS_A_WORD = 8
+ATOMS_A_WORD = 3
+# The default recipe centres on, and learns atoms from, only the commonest words. Their vectors are the reliable ones,
+# and atoms that lie near them carry over to other languages far better.
+_COMMON = 3000
 PAPER_PENALTY = 0.1
-_LEARNED_FROM, _CHUNK, _TASK_WORDS = 200_000, 4096, 1 << 17
+_MOST_WORDS, _CHUNK, _TASK_WORDS = 200_000, 4096, 1 << 17
 _FOLDS = 10
 
 
@@ -55,12 +59,23 @@ def empty_codes(langs: Sequence[str], pivot: str | None, recipe: str, preprocess
     chosen = languages.choose(pivot or "en", langs)
     if pivot and not chosen:
         raise InputError(f"unknown language {pivot!r} for --pivot: there are {', '.join(langs)}")
-    settings = {"langs": [], "pivot": chosen or langs[-1], "recipe": recipe, "preprocess": preprocess, "mapping": mapping}
+    settings = {
+        "langs": [],
+        "pivot": chosen or langs[-1],
+        "recipe": recipe,
+        "preprocess": preprocess,
+        "mapping": mapping,
+    }
     return Codes(new_manifest("codes", settings=settings, lexicons=[]), {"tokenizer": Blob.of(class_runs())})
 
 
 def _with(codes: Codes, blobs: Mapping[str, Blob], **settings: Any) -> Codes:
     return Codes(codes.manifest | {"settings": codes.settings | settings}, codes.blobs | dict(blobs))
+
+
+def _leading_vectors(codes: Codes, lang: str, least: int = 0) -> Floats:
+    lexicon, most = codes.lexicon(lang), _MOST_WORDS if codes.settings["recipe"] == "paper" else max(_COMMON, least)
+    return np.concatenate([lexicon.listed(span) for span in spans(min(len(lexicon.words), most), _CHUNK)])
 
 
 def _add(codes: Codes, lang: str, entry: dict[str, Any], blobs: Mapping[str, Blob]) -> Codes:
@@ -70,23 +85,27 @@ def _add(codes: Codes, lang: str, entry: dict[str, Any], blobs: Mapping[str, Blo
     codes = _with(codes, blobs, langs=[*codes.langs, lang])
     codes.manifest["lexicons"] = [*codes.manifest["lexicons"], entry]
     if codes.settings["preprocess"] in ("center", "both"):
-        lexicon = codes.lexicon(lang)
-        sums = [lexicon.listed(span).sum(axis=0, dtype=np.float64) for span in spans(min(len(lexicon.words), _LEARNED_FROM), _CHUNK)]
-        centre = np.sum(sums, axis=0) / min(len(lexicon.words), _LEARNED_FROM)
+        centre = _leading_vectors(codes, lang).mean(axis=0, dtype=np.float64)
         codes = _with(codes, {f"lexicon{number}.centre": Blob.of(centre.astype(np.float32))})
     return codes
 
 
 def add_table(codes: Codes, lang: str, table: StoredTable, limit: int | None) -> Codes:
     name = f"table{len(codes.langs)}"
-    return _add(codes, lang, {"table": name, "ngrams": table.manifest["ngrams"], "limit": limit}, prefixed(name, table.blobs))
+    return _add(
+        codes, lang, {"table": name, "ngrams": table.manifest["ngrams"], "limit": limit}, prefixed(name, table.blobs)
+    )
 
 
 def add_model(codes: Codes, encoder: Encoder, limit: int | None) -> Codes:
     codes = _with(codes, {"tokenizer": encoder.blobs["tokenizer"]})
     for number, lang in enumerate(encoder.langs):
         if encoder.settings["words"] == "pretrained":
-            blobs = {name.partition(".")[2]: blob for name, blob in encoder.blobs.items() if name.startswith(f"table{number}.")}
+            blobs = {
+                name.partition(".")[2]: blob
+                for name, blob in encoder.blobs.items()
+                if name.startswith(f"table{number}.")
+            }
             codes = add_table(codes, lang, StoredTable({"ngrams": encoder.settings["ngrams"][number]}, blobs), limit)
             continue
         spelled = encoder.vocabulary(lang)
@@ -103,12 +122,14 @@ def word_pair_keys(left: Strings, right: Strings) -> Array:
     return combine(hash_strings(fold(left)), hash_strings(fold(right)))
 
 
-def _seed_pairs(langs: tuple[str, str], own: Lexicon, pivot: Lexicon, seeding: Seeding, single: bool) -> tuple[Pairs, str]:
+def _seed_pairs(
+    langs: tuple[str, str], own: Lexicon, pivot: Lexicon, seeding: Seeding, single: bool
+) -> tuple[Pairs, str]:
     path = seeding.files.get(languages.choose(langs[0], list(seeding.files)) or "", "identical")
     if path != "identical":
         return read_word_pairs(path, langs, (own.table.lists, pivot.table.lists), single, seeding.encoding), path
-    words = own.words[:_LEARNED_FROM]
-    same = words.filter(np.isin(hash_strings(words), hash_strings(pivot.words[:_LEARNED_FROM])))
+    words = own.words[:_MOST_WORDS]
+    same = words.filter(np.isin(hash_strings(words), hash_strings(pivot.words[:_MOST_WORDS])))
     return Pairs(same, same), path
 
 
@@ -119,17 +140,27 @@ def map_language(codes: Codes, lang: str, seeding: Seeding) -> Codes:
     shared = codes.manifest["lexicons"][number]["ngrams"] is None
     kind = "orthogonal" if settings["mapping"] == "shared" and not shared else settings["mapping"]
     if kind in ("none", "shared") and own.table.width != pivot.table.width:
-        raise InputError(f"{lang} has vectors of {own.table.width} values and the pivot of {pivot.table.width}, so a map is needed")
+        raise InputError(
+            f"{lang} has vectors of {own.table.width} values and the pivot of {pivot.table.width}, so a map is needed"
+        )
     if kind == "shared" and not seeding.files:
         return codes
     pairs, origin = _seed_pairs((lang, settings["pivot"]), own, pivot, seeding, single=paper)
     seeds = Seeds(own.vectors(pairs.left), pivot.vectors(pairs.right), hash_strings(fold(pairs.left)))
     usable = ~empty_rows(seeds.left) & ~empty_rows(seeds.right) & (pc.binary_length(pairs.right).to_numpy() > 0)
-    seeds, report = seeds.where(usable), {"seeds": Location.of(origin).name, "pairs_given": len(pairs), "pairs_used": int(usable.sum())}
+    seeds, report = (
+        seeds.where(usable),
+        {"seeds": Location.of(origin).name, "pairs_given": len(pairs), "pairs_used": int(usable.sum())},
+    )
     maps = kind in ("linear", "orthogonal")
     if maps and not usable.any():
-        raise InputError(f"{lang}: none of the {len(pairs):,} seed pairs ({origin}) has both words in the tables; give --seed-words")
-    rounds, held = (0 if paper else 5) if seeding.refine is None else seeding.refine, seeds.words % np.uint64(_FOLDS) == 0
+        raise InputError(
+            f"{lang}: none of the {len(pairs):,} seed pairs ({origin}) has both words in the tables; give --seed-words"
+        )
+    rounds, held = (
+        (0 if paper else 5) if seeding.refine is None else seeding.refine,
+        seeds.words % np.uint64(_FOLDS) == 0,
+    )
     frequent = [lexicon.listed(slice(0, min(len(lexicon.words), 3 * FREQUENT))) for lexicon in (own, pivot)]
     blobs = {}
     with team() as workers:
@@ -137,9 +168,15 @@ def map_language(codes: Codes, lang: str, seeding: Seeding) -> Codes:
         trial = fit(seeds.where(~held), rounds=rounds) if maps else own.map
         if held.any() and not held.all():
             report["held_out_words"] = len(set(seeds.words[held]))
-            report["held_out_p1"] = accuracy = translation_accuracy(trial, seeds.where(held), frequent[0], frequent[1], workers)
+            report["held_out_p1"] = accuracy = translation_accuracy(
+                trial, seeds.where(held), frequent[0], frequent[1], workers
+            )
             if maps and accuracy < 20:
-                log.warning("%s: only %.0f%% of held-out seeds translate right; the map is poor, so give better --seed-words", lang, accuracy)
+                log.warning(
+                    "%s: only %.0f%% of held-out seeds translate right; the map is poor, so give better --seed-words",
+                    lang,
+                    accuracy,
+                )
         if maps:
             blobs["matrix"] = Blob.of(np.asarray(fit(seeds, rounds=rounds).matrix))
             blobs["seeds"] = Blob.of(np.unique(word_pair_keys(pairs.left, pairs.right)[usable]))
@@ -151,8 +188,7 @@ def map_language(codes: Codes, lang: str, seeding: Seeding) -> Codes:
 
 
 def add_atoms(codes: Codes, count: int, penalty: float | None, iterations: int, seed: int) -> Codes:
-    lexicon = codes.lexicon(codes.settings["pivot"])
-    vectors = np.concatenate([lexicon.listed(span) for span in spans(min(len(lexicon.words), _LEARNED_FROM), _CHUNK)])
+    vectors = _leading_vectors(codes, codes.settings["pivot"], 3 * count)
     vectors, start = vectors[~empty_rows(vectors)], None
     if len(vectors) < 2:
         raise InputError(f"{codes.settings['pivot']}: too few words to learn atoms from")
@@ -163,7 +199,9 @@ def add_atoms(codes: Codes, count: int, penalty: float | None, iterations: int, 
         start = learn_atoms(vectors, count, penalty, max(1, iterations // 10), seed)
         penalty = penalty_for(some, start, min(ATOMS_A_WORD, vectors.shape[1] / 2, count / 4))
     penalty = penalty or PAPER_PENALTY
-    return _with(codes, {"atoms": Blob.of(learn_atoms(vectors, count, penalty, iterations, seed, start))}, penalty=penalty)
+    return _with(
+        codes, {"atoms": Blob.of(learn_atoms(vectors, count, penalty, iterations, seed, start))}, penalty=penalty
+    )
 
 
 def _code_span(shared: Shared[Codes], engine: str, staging: Location, job: tuple[str, int, int]) -> tuple[str, int]:
@@ -186,16 +224,24 @@ def code_languages(
     """Stage every word's code, and note the counts in the manifest. Returns the files' final and staged names."""
     sizes = {lang: len(codes.lexicon(lang).words) for lang in langs}
     total = sum(sizes.values())
-    most = math.ceil(total / partitions) if partitions else min(_TASK_WORDS, max(_CHUNK, math.ceil(total / runner.cores)))
+    most = (
+        math.ceil(total / partitions) if partitions else min(_TASK_WORDS, max(_CHUNK, math.ceil(total / runner.cores)))
+    )
+    most += -most % lasso.BLOCK
     jobs = [(lang, span.start, span.stop) for lang in langs for span in spans(sizes[lang], most)]
     with progress.stage("coding", total):
         done = runner.map(partial(_code_span, runner.share(codes), engine, staging), jobs)
     for lang, size in sizes.items():
         used = sum(count for job, (_, count) in zip(jobs, done, strict=True) if job[0] == lang)
-        codes.manifest["coded"] = codes.manifest.get("coded", {}) | {lang: {"words": size, "atoms_a_word": round(used / size, 2)}}
+        codes.manifest["coded"] = codes.manifest.get("coded", {}) | {
+            lang: {"words": size, "atoms_a_word": round(used / size, 2)}
+        }
         if used < size / 2:
             log.warning("%s: most words have no atom; lower the --penalty", lang)
-    return {f"codes/part-{codes.langs.index(lang):03}-{start:09}.parquet": name for (lang, start, _), (name, _) in zip(jobs, done, strict=True)}
+    return {
+        f"codes/part-{codes.langs.index(lang):03}-{start:09}.parquet": name
+        for (lang, start, _), (name, _) in zip(jobs, done, strict=True)
+    }
 
 
 def overlap(codes: Codes, lang: str, path: str, encoding: str | None) -> dict[str, Any]:
@@ -208,7 +254,9 @@ def overlap(codes: Codes, lang: str, path: str, encoding: str | None) -> dict[st
     known = ~empty_rows(x) & ~empty_rows(y)
     seen = known & np.isin(word_pair_keys(pairs.left, pairs.right), seeds.array if seeds else [])
     if not (used := known & ~seen).any():
-        raise InputError(f"{path}: of {len(pairs):,} {lang} pairs, {seen.sum():,} were seeds and the rest are not in the tables")
+        raise InputError(
+            f"{path}: of {len(pairs):,} {lang} pairs, {seen.sum():,} were seeds and the rest are not in the tables"
+        )
     own, other = codes.code(x[used]), codes.code(y[used])
     shared = own.multiply(other).nnz
     return {

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pycrfsuite
 
 from cosalign.core.arrays import spans
-from cosalign.core.characters import SIGN
+from cosalign.core.characters import SIGN, fold
 from cosalign.core.pooling import Pooling
 from cosalign.core.tables import LearnedTable
 from cosalign.core.tokens import Tokenizer
@@ -31,7 +31,9 @@ log = logging.getLogger(__name__)
 
 Features = dict[str, float]
 _CACHED_WORDS = 200_000
-KNOBS = dict(ctx=0.5, c2=1.0, weighted=1, length=1, drop=0.0)
+# Of the default recipe; chosen on English and Czech.
+_BANDS = (30, 100, 300, 1000, 3000)
+_ATOM_WEIGHT, _NEIGHBOUR_WEIGHT, _DECAY = 2.0, 0.3, 3.0
 
 
 def _shape(form: str) -> list[str]:
@@ -40,7 +42,7 @@ def _shape(form: str) -> list[str]:
     if "L" not in kinds:
         return ["number"] if "N" in kinds else ["sign", "punctuation" if kinds == {"P"} else "symbol", f"is {form[:2]}"]
     case = "upper" if len(form) > 1 and form.isupper() else "title" if form[0].isupper() else "lower"
-    return [case, *["digit"] * ("N" in kinds), *[f"length {min(len(form), 5)}"] * KNOBS["length"]]
+    return [case, *["digit"] * ("N" in kinds)]
 
 
 class Featuriser:
@@ -75,22 +77,36 @@ class Featuriser:
         coded, described = self._codes.code(vectors), []
         for start, stop in zip(coded.indptr, coded.indptr[1:], strict=False):
             weights = coded.data[start:stop]
-            weights = np.ones(len(weights)) if self._paper or not KNOBS["weighted"] else np.sqrt(weights / weights.sum()) * 2
+            weights = np.ones(len(weights)) if self._paper else weights / np.linalg.norm(weights) * _ATOM_WEIGHT
             described.append(dict(zip(map(str, coded.indices[start:stop]), weights.tolist(), strict=True)))
         return described
+
+    @cached_property
+    def _rank_of(self) -> dict[str, int]:
+        words = fold(self._lexicon.words[: _BANDS[-1]]).to_pylist()
+        return {word: rank for rank, word in reversed(list(enumerate(words)))}
+
+    def _ranks(self, forms: list[str]) -> list[int]:
+        """The commonest words are function words in every language."""
+        return [self._rank_of.get(word, _BANDS[-1]) for word in fold(pa.array(forms, pa.string())).to_pylist()]
 
     def learn(self, sentences: Sequence[Sentence]) -> None:
         if len(self._cache) > _CACHED_WORDS:
             self._cache.clear()
         forms = list({form: None for sentence in sentences for form in sentence.forms if form not in self._cache})
         for span in spans(len(forms), 8192):
-            for form, own in zip(forms[span], self._describe(forms[span]), strict=True):
-                own = own if self._paper else own | dict.fromkeys(_shape(form) + ["no atom"] * (not own), 1.0)
-                share = 1.0 if self._paper else KNOBS["ctx"]
+            described = zip(forms[span], self._describe(forms[span]), self._ranks(forms[span]), strict=True)
+            for form, own, rank in described:
+                looks = _shape(form) + ["no atom"] * (not own)
+                if looks[0] not in ("number", "sign"):
+                    looks += [f"beyond {least}" for least in _BANDS if rank >= least]
+                own = own if self._paper else own | dict.fromkeys(looks, 1.0)
+                share = 1.0 if self._paper else _NEIGHBOUR_WEIGHT
                 before, after = ({f"{side}{name}": value * share for name, value in own.items()} for side in "<>")
                 self._cache[form] = before, own, after
 
-    def __call__(self, forms: Sequence[str]) -> list[Features]:
+    def __call__(self, forms: Sequence[str], spelled: bool) -> list[Features]:
+        """`spelled` adds features that mean something only in the language of the training text."""
         items = [({}, {}, {}), *(self._cache[form] for form in forms), ({}, {}, {})]
         features = [items[n][0] | items[n + 1][1] | items[n + 2][2] for n in range(len(forms))]
         if not self._paper:
@@ -98,6 +114,8 @@ class Featuriser:
             if "title" in features[0]:
                 features[0]["first title"] = features[0].pop("title")
             features[0]["first"] = features[-1]["last"] = 1.0
+            for own, form in zip(features, map(str.lower, forms) if spelled else (), strict=False):
+                own |= {f"word {form}": 1.0, f"end {form[-2:]}": 1.0, f"end {form[-3:]}": 1.0}
         return features
 
 
@@ -106,7 +124,9 @@ class _Trainer(pycrfsuite.Trainer):  # type: ignore[misc]
         progress.advance(message.startswith("***** Iteration"))
 
 
-def train(sentences: Sequence[Sentence], codes: Codes, lang: str, settings: dict[str, Any], iterations: int) -> tuple[Manifest, Blob]:
+def train(
+    sentences: Sequence[Sentence], codes: Codes, lang: str, settings: dict[str, Any], iterations: int
+) -> tuple[Manifest, Blob]:
     featuriser, trainer, file = Featuriser(codes, lang, settings), _Trainer(), scratch_file()
     tagged = [sentence for sentence in sentences if "_" not in sentence.tags]
     if not tagged:
@@ -115,8 +135,10 @@ def train(sentences: Sequence[Sentence], codes: Codes, lang: str, settings: dict
         log.warning("%d sentences have words without a tag, and are left out", len(sentences) - len(tagged))
     featuriser.learn(tagged)
     for sentence in tagged:
-        trainer.append(featuriser(sentence.forms), sentence.tags)
-    trainer.set_params({"max_iterations": iterations} | ({} if settings["recipe"] == "paper" else {"c2": KNOBS["c2"]}))
+        # Once without the spelling too, or the tagger would lean on it and fail in other languages.
+        for spelled in (False,) if settings["recipe"] == "paper" else (False, True):
+            trainer.append(featuriser(sentence.forms, spelled), sentence.tags)
+    trainer.set_params({"max_iterations": iterations} | ({} if settings["recipe"] == "paper" else {"c2": _DECAY}))
     with progress.stage("training", iterations):
         trainer.train(file.uri)
     tags = Counter(tag for sentence in tagged for tag in sentence.tags)
@@ -144,7 +166,9 @@ class Tagger:
             raise InputError(f"{folder / 'crf.npy'}: damaged")
         codes = Codes.load(codes_path) if codes_path else Codes(manifest["codes"], blobs)
         if codes.atoms_signature != manifest["signature"]:
-            raise InputError(f"{codes_path}: has other atoms than the tagger was trained on; extend its codes by `sparse code`")
+            raise InputError(
+                f"{codes_path}: has other atoms than the tagger was trained on; extend its codes by `sparse code`"
+            )
         return cls(manifest, crf, codes, codes.language(lang))
 
     @cached_property
@@ -156,7 +180,8 @@ class Tagger:
     def tag(self, sentences: Sequence[Sentence]) -> list[list[str]]:
         tagger, featuriser, _ = self._opened
         featuriser.learn(sentences)
-        return [tagger.tag(featuriser(sentence.forms)) if sentence.forms else [] for sentence in sentences]
+        spelled = self.lang == self.manifest["settings"]["lang"]
+        return [tagger.tag(featuriser(sentence.forms, spelled)) if sentence.forms else [] for sentence in sentences]
 
 
 def evaluate(tagger: Tagger, sentences: Sequence[Sentence]) -> dict[str, Any]:
@@ -175,7 +200,12 @@ def evaluate(tagger: Tagger, sentences: Sequence[Sentence]) -> dict[str, Any]:
         "majority_tag": majority,
         "majority_accuracy": count / len(pairs),
         "tags": {
-            tag: {"words": n, "precision": right[tag] / max(1, guesses[tag]), "recall": right[tag] / n, "f": 2 * right[tag] / (n + guesses[tag])}
+            tag: {
+                "words": n,
+                "precision": right[tag] / max(1, guesses[tag]),
+                "recall": right[tag] / n,
+                "f": 2 * right[tag] / (n + guesses[tag]),
+            }
             for tag, n in golds.most_common()
         },
     }

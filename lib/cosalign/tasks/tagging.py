@@ -33,7 +33,7 @@ class Piece:
 
 
 def _cut(staging: Location, most_bytes: int, stream: Stream) -> list[Piece]:
-    is_conllu, pieces, held, size, first = conllu.is_conllu(stream), [], [], 0, 0
+    is_conllu, pieces, held, size, first = conllu.is_conllu(stream), [], list[bytes](), 0, 0
 
     def flush() -> None:
         pieces.append(Piece(str(stream), staging / uuid.uuid4().hex, first, is_conllu))
@@ -65,7 +65,9 @@ def _plain(lines: list[bytes], piece: Piece, tokenizer: Tokenizer) -> Iterator[S
             raise InputError(f"{piece.name}:{number}: not text, or UTF-16 with no mark (then say --encoding utf-16-le)")
     tokens = tokenizer.scan(pa.array(texts, pa.string()))
     words, stops = tokens.words().to_pylist(), [*tokens.stops.tolist(), -1]
-    for number, (text, start, stop) in enumerate(zip(texts, tokens.offsets, tokens.offsets[1:], strict=False), piece.first + 1):
+    for number, (text, start, stop) in enumerate(
+        zip(texts, tokens.offsets, tokens.offsets[1:], strict=False), piece.first + 1
+    ):
         # In unspaced scripts, a run of characters ends where its last character does, and is no word of the text.
         forms = [words[at] for at in range(start, stop) if stops[at] != stops[at + 1]]
         if len(forms) > conllu.MAX_WORDS:

@@ -1,0 +1,8 @@
+"""`cosalign filter`, for spark-submit."""
+
+import sys
+
+from cosalign.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["filter", *sys.argv[1:]]))

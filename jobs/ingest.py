@@ -1,0 +1,8 @@
+"""`cosalign ingest`, for spark-submit."""
+
+import sys
+
+from cosalign.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["ingest", *sys.argv[1:]]))

@@ -1,0 +1,8 @@
+"""`cosalign sparse fit`, for spark-submit."""
+
+import sys
+
+from cosalign.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["sparse", "fit", *sys.argv[1:]]))

@@ -1,0 +1,44 @@
+#!/bin/sh
+# Makes .venv, installs cosalign in it with the given extras, and finds or installs Java. Safe to run again.
+# usage: setup.sh [EXTRA,...]
+set -eu
+root=$(cd "$(dirname "$0")/.." && pwd)
+venv=$root/.venv
+extras=${1:-}
+
+if [ ! -x "$venv/bin/pip" ]; then
+    for python in ${PYTHON:-python3 python3.13 python3.12 python3.11} ""; do
+        [ -n "$python" ] || { echo "cosalign needs Python 3.11 or later; PYTHON=... names one" >&2; exit 1; }
+        if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then break; fi
+    done
+    "$python" -m venv "$venv"
+fi
+
+stamp=$venv/installed-$extras
+if ! cmp -s "$root/pyproject.toml" "$stamp"; then
+    echo "installing cosalign and its dependencies in $venv" >&2
+    "$venv/bin/pip" install --quiet --disable-pip-version-check --editable "$root${extras:+[$extras]}" >&2
+    cp "$root/pyproject.toml" "$stamp"
+fi
+
+has_java() {
+    "$venv/bin/python" -c 'from cosalign.spark.session import find_java, java_version
+raise SystemExit(not (java := find_java()) or java_version(java) < 17)'
+}
+
+install_java() {
+    if [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+        apt-get update -qq && apt-get install -qq -y default-jre-headless >/dev/null && has_java && return
+    fi
+    for conda in micromamba mamba conda; do
+        if command -v "$conda" >/dev/null; then
+            "$conda" create --quiet --yes --prefix "$venv/java" --override-channels --channel conda-forge openjdk=17 && return
+        fi
+    done
+    return 1
+}
+
+if ! has_java; then
+    echo "installing Java, which Spark needs" >&2
+    install_java >&2 || echo "could not install Java. For Spark, install OpenJDK 17 or later; until then use --master none" >&2
+fi

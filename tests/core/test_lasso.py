@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import DATA, needs_data
+
+from cosalign import InputError, sparse_code
+from cosalign.core.dictionary import SpamsCoder, learn_atoms
+from cosalign.formats.table import load_table
+
+
+def objective(vectors, atoms, codes, penalty):
+    return ((vectors - codes.astype(float) @ atoms) ** 2).sum() / 2 + penalty * codes.astype(float).sum()
+
+
+@given(st.integers(0, 10**6), st.integers(1, 40), st.integers(1, 120), st.sampled_from([0.001, 0.05, 0.3, 2.0]))
+def test_optimality_conditions(seed, width, count, penalty):
+    rng = np.random.default_rng(seed)
+    atoms = rng.normal(size=(count, width))
+    atoms /= np.linalg.norm(atoms, axis=1, keepdims=True)
+    atoms[rng.integers(0, count, count // 4)] = atoms[0]
+    atoms[rng.integers(0, count, count // 20)] = 0
+    vectors = rng.normal(size=(20, width)) / np.sqrt(width)
+    vectors[0], vectors[1] = 0, atoms[0]
+    codes = sparse_code(vectors, atoms, penalty)
+    dense = codes.toarray()
+    slack = (vectors - dense @ atoms) @ atoms.T - penalty
+    assert (codes.data > 0).all() and codes.has_sorted_indices and not dense[0].any()
+    assert slack.max() < 1e-4 and np.abs(slack[dense > 0]).max(initial=0) < 1e-4
+
+
+@needs_data
+@pytest.mark.parametrize("path", sorted(DATA.glob("vectors/*.gz")), ids=lambda path: path.name)
+def test_reaches_the_objective_of_spams_on_real_tables(path):
+    vectors = np.array(load_table(str(path)).open().vectors)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
+    atoms, some = learn_atoms(vectors, 1024, 0.1, 3, seed=0), vectors[::40]
+    for penalty in (0.1, 0.3, 0.5):
+        ours, theirs = sparse_code(some, atoms, penalty), SpamsCoder(atoms).code(some, penalty, threads=1)
+        assert objective(some, atoms, ours, penalty) == pytest.approx(objective(some, atoms, theirs, penalty), rel=1e-5)
+
+
+def test_bad_arguments():
+    assert sparse_code(np.zeros((0, 2)), np.eye(2)).shape == (0, 2)
+    for arguments in (([[1, 2]], [[1]]), ([[np.nan]], [[1]]), ([[1]], [[1]], -1)):
+        with pytest.raises(InputError):
+            sparse_code(*arguments)

@@ -1,0 +1,128 @@
+"""Made-up languages, and running commands as a user would."""
+
+import io
+import json
+import os
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cosalign.cli import main
+from cosalign.commands.flags import COMMANDS
+
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("COSALIGN_DATA", ROOT.parent / "shared/data"))
+needs_data = pytest.mark.skipif(
+    not DATA.is_dir(), reason="the real corpora are absent; COSALIGN_DATA names their folder"
+)
+
+WORDS, WIDTH = 300, 16
+SYLLABLES = {"en": ("bdgkpt", "ae"), "fr": ("flmnrs", "iou"), "ru": ("бвгджз", "аоуы"), "xx": ("qwxzhj", "y")}
+TAGS = ("NOUN", "VERB", "ADJ", "ADP")
+
+
+def lexicon(lang):
+    rng, (consonants, vowels), words = np.random.default_rng(len(SYLLABLES[lang][1])), SYLLABLES[lang], {}
+    while len(words) < WORDS:
+        words["".join(rng.choice(list(consonants)) + rng.choice(list(vowels)) for _ in range(rng.integers(2, 5)))] = (
+            None
+        )
+    return list(words)
+
+
+LEXICONS = {lang: lexicon(lang) for lang in SYLLABLES}
+
+
+def meanings(count, seed=0):
+    rng, weights = np.random.default_rng(seed), 1 / np.arange(10, WORDS + 10)
+    return [rng.choice(WORDS, rng.integers(5, 15), p=weights / weights.sum()) for _ in range(count)]
+
+
+def say(meaning, lang):
+    return " ".join(LEXICONS[lang][word] for word in meaning) + "."
+
+
+def parallel(count, seed=0, langs=("fr", "en")):
+    return [tuple(say(meaning, lang) for lang in langs) for meaning in meanings(count, seed)]
+
+
+def write_tsv(path, rows, header=("fr", "en")):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes("".join("\t".join(row) + "\n" for row in ([header] if header else []) + list(rows)).encode())
+    return path
+
+
+def word_vectors(lang):
+    """One space, in which words of a tag lie together, turned differently for each language."""
+    rng = np.random.default_rng(0)
+    shared = rng.normal(size=(WORDS, WIDTH)) + 1.2 * rng.normal(size=(len(TAGS), WIDTH))[np.arange(WORDS) % len(TAGS)]
+    turn = np.linalg.qr(np.random.default_rng(len(SYLLABLES[lang][1])).normal(size=(WIDTH, WIDTH)))[0]
+    return (shared @ turn).round(4).astype(np.float32)
+
+
+def write_vectors(path, words, vectors):
+    lines = [f"{word} {' '.join(map(str, row))}\n" for word, row in zip(words, vectors, strict=True)]
+    path.write_bytes((f"{len(words)} {len(vectors[0])}\n" + "".join(lines)).encode())
+    return path
+
+
+def treebank(path, lang, count, seed=0):
+    rows = (
+        "".join(
+            f"{n}\t{LEXICONS[lang][word]}\t_\t{TAGS[word % len(TAGS)]}\t_\t_\t0\tdep\t_\t_\n"
+            for n, word in enumerate(own, 1)
+        )
+        for own in meanings(count, seed)
+    )
+    path.write_bytes("\n".join([*rows, ""]).encode())
+    return path
+
+
+def call(*words, spark=False):
+    """(status, standard output, standard error). Without `spark`, tasks run in the plain loop."""
+    words = list(map(str, words))
+    command = COMMANDS.get(words[0]) or COMMANDS.get(" ".join(words[:2]))
+    if command and not spark and "--master" not in words and any(flag.key == "master" for flag in command.flags):
+        words += ["--master", "none"]
+    out, err = io.TextIOWrapper(io.BytesIO(), write_through=True), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err):
+        status = main(words)
+    return status, out.buffer.getvalue().decode(), err.getvalue()
+
+
+def run(*words, spark=False):
+    status, out, err = call(*words, "--json", "--verbose", spark=spark)
+    assert status == 0, err
+    return json.loads(out)
+
+
+def fails(*words, status=2, spark=False):
+    """The one line that a failing command prints."""
+    found, out, err = call(*words, "--quiet", spark=spark)
+    errors = [line for line in err.splitlines() if not line.startswith("warning: ")]
+    assert (found, out, len(errors)) == (status, "", 1), err
+    return errors[0]
+
+
+def rows_of(folder):
+    return pd.read_parquet(folder).sort_values(["source_file", "source_line"], ignore_index=True)
+
+
+def rejected_of(folder):
+    if not (folder / "_rejected").exists():
+        return {}
+    rows = pd.read_parquet(folder / "_rejected")
+    return dict(zip(rows["source_line"], rows["reason"], strict=True))
+
+
+def assert_same_rows(first, second):
+    first, second = (own if isinstance(own, pd.DataFrame) else rows_of(own) for own in (first, second))
+    assert list(first) == list(second)
+    for name in first:
+        if name.endswith(("_vector", "score", "margin")):
+            np.testing.assert_allclose(np.stack(first[name]), np.stack(second[name]), atol=2e-4)
+        else:
+            assert first[name].tolist() == second[name].tolist()
