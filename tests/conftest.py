@@ -3,9 +3,9 @@ import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import LEXICONS, parallel, run, treebank, word_vectors, write_tsv, write_vectors
 
 from cosalign.spark.session import find_java
+from support import LEXICONS, parallel, run, treebank, word_vectors, write_tsv, write_vectors
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)

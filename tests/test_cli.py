@@ -4,10 +4,10 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT, call, fails, parallel, run, write_tsv
 
 from cosalign.cli import parse
 from cosalign.commands.flags import COMMANDS
+from support import ROOT, call, fails, parallel, write_tsv
 
 
 def python(program, *words, **options):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from cosalign.core.length import add_lengths
 from cosalign.core.maps import Map
 from cosalign.core.pooling import Pooling, make_unit
 from cosalign.core.tables import LearnedTable, PretrainedTable, Table
-from cosalign.core.threads import team
+from cosalign.core.threads import Team, team
 from cosalign.core.tokens import TOKENIZER_VERSION, Tokenizer
 from cosalign.core.vocabulary import Vocabulary
 from cosalign.errors import InputError
@@ -152,7 +153,7 @@ class Encoder:
             for span in chunks(strings):
                 self._finish(embedder.embed(strings[span]), lang, rows[span])
 
-        with team(1 if len(texts) <= _CHUNK_ROWS else self.threads(threads)) as workers:
+        with team(self.threads(threads)) if len(texts) > _CHUNK_ROWS else nullcontext(Team(None, 1)) as workers:
             workers.map(fill, range(0, len(texts), _CHUNK_ROWS))
         return out
 
@@ -174,6 +175,8 @@ class Encoder:
             features = evidence(*sides, self.tokenizer.classes)
             features[~(sides[0].vectors.any(axis=1) & sides[1].vectors.any(axis=1))] = np.nan
             return features
+
+        import scipy.linalg  # noqa: F401 - the kernels' BLAS, which must be loaded before its threads can be limited
 
         with team(self.threads(threads)) as workers:
             return np.concatenate(workers.map(measure, list(chunks(first, second)) or [slice(0, 0)]))

@@ -75,9 +75,8 @@ def mining(args: argparse.Namespace) -> list[list[object]]:
             rows.append(row(f"mine {' '.join(flags)} {count:,} a side", run))
             print(measured("evaluate", out, "--gold", gold).report)
         if len(found) > 1:
-            print(
-                f"the approximate search kept {len(found[()] & found['--exact',]) / len(found['--exact',]):.1%} of the exact pairs"
-            )
+            exact = found["--exact",]
+            print(f"the approximate search kept {len(found[()] & exact) / len(exact):.1%} of the exact pairs")
     return rows
 
 
@@ -116,9 +115,7 @@ def shared_table(path: Path) -> None:
         shared = runner.share(load_table(str(path)))
         workers = set(runner.map(lambda _: (shared().open().vectors.sum(), os.getpid())[1], range(4)))
         maps = [own for pid in workers for own in psutil.Process(pid).memory_maps() if own.path.endswith(".npy")]
-        print(
-            f"{len(workers)} workers each read all of the table; together they hold {sum(own.pss for own in maps) / 1e9:.2f} GB of it"
-        )
+        print(f"{len(workers)} workers read it all, and hold {sum(own.pss for own in maps) / 1e9:.2f} GB")
 
 
 def ingest(args: argparse.Namespace) -> list[list[object]]:
@@ -143,7 +140,8 @@ def ingest(args: argparse.Namespace) -> list[list[object]]:
                         ]
                     )
             files = [args.work / name for name in names]
-            label = f"ingest --master none, {sum(file.stat().st_size for file in files) / 1e9:.1f} GB of {'aligned files' if names[1:] else 'TMX'}"
+            gigabytes = sum(file.stat().st_size for file in files) / 1e9
+            label = f"ingest --master none, {gigabytes:.1f} GB of {'aligned files' if names[1:] else 'TMX'}"
             rows.append(row(label, measured("ingest", *files, "--out", out, "--master", "none")))
             shutil.rmtree(out)
             list(map(Path.unlink, files))

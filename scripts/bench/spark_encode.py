@@ -89,9 +89,7 @@ def main() -> None:
     some, embedder = texts[:100_000], encoder.embedder("fr")
     kernel = best_seconds(lambda: [len(embedder.embed(some[span]).pool(encoder.pooling)) for span in chunks(some)])
     plain = best_seconds(lambda: [len(scipy_pool(text, words)) for text in real[:100_000]], 1)
-    print(
-        f"one core, text to two coefficients: SciPy {1e5 / plain:,.0f} a second, the kernel {1e5 / kernel:,.0f}: {plain / kernel:.1f} times"
-    )
+    print(f"on one core: SciPy {1e5 / plain:,.0f} a second, the kernel {1e5 / kernel:,.0f}: {plain / kernel:.1f} times")
 
     os.environ["PYSPARK_PYTHON"] = sys.executable
     settings = {"spark.driver.memory": "2g", "spark.log.level": "OFF", "spark.ui.showConsoleProgress": False}
@@ -113,20 +111,20 @@ def main() -> None:
     }
     rows, times, samples = [], [], []
     for name, job in jobs.items():
-        for source in (args.work / "warm-up", args.work / "sentences"):
+        # The UDF engine is there for agreement, so the warm-up's rows are enough.
+        count, timed = (40_000, "warm-up") if "udf" in name else (args.sentences, "sentences")
+        for source in (args.work / "warm-up", args.work / timed):
             shutil.rmtree(out, ignore_errors=True)
             os.sync()
             seconds = best_seconds(lambda job=job, source=source: job(source), 1)
-        times.append(seconds)
-        rows.append([name, f"{seconds:.1f}", f"{args.sentences / seconds:,.0f}", f"{times[0] / seconds:.1f}"])
+        times.append(seconds / count)
+        rows.append([name, f"{seconds:.1f}", f"{count / seconds:,.0f}", f"{times[0] / times[-1]:.1f}"])
         print(rows[-1], flush=True)
         samples += [every_thousandth(out)] if len(samples) < 3 else []
     for sample in samples[1:]:
         np.testing.assert_allclose(np.stack(sample), np.stack(samples[0][sample.index]), atol=1e-4)
     shutil.rmtree(out)
-    print(
-        f"{args.sentences:,} sentences ({len(real):,} distinct); the first three jobs agree on {len(samples[2]):,} sampled vectors"
-    )
+    print(f"{args.sentences:,} sentences ({len(real):,} distinct); {len(samples[2]):,} vectors compared")
     print_table(["job", "seconds", "sentences a second", "times the obvious job"], rows)
 
 

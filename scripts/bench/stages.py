@@ -50,13 +50,33 @@ def encoding(args, encoder: Encoder, texts: pa.Array) -> None:
 
     write_raw()
     stages = {
-        "read": (best_seconds(lambda: sum(map(len, Split(source).batches()))), best_seconds(lambda: pq.read_table(file, use_threads=False)), "Arrow's reader alone"),
-        "tokenise": (best_seconds(lambda: [len(encoder.tokenizer.scan(texts[span]).hashes) for span in chunks(texts)]), best_seconds(lambda: np.bincount(text)), "counting its bytes"),
-        "look up": (best_seconds(lambda: [len(embedder.resolve(own).rows) for own in scanned]), tokens * 64 / copy_rate, "a cache line a token"),
-        "pool": (best_seconds(lambda: [len(own.pool(encoder.pooling, unit=True)) for own in resolved]), tokens * 1024 / copy_rate, "copying each token's row"),
-        "map (600 to 256)": (best_seconds(lambda: pooled @ matrix, 9) * count / 2048, best_seconds(lambda: square @ square) * count * 600 * 256 / 2048**3, "a large matrix product"),
+        "read": (
+            best_seconds(lambda: sum(map(len, Split(source).batches()))),
+            best_seconds(lambda: pq.read_table(file, use_threads=False)),
+            "Arrow's reader alone",
+        ),
+        "tokenise": (
+            best_seconds(lambda: [len(encoder.tokenizer.scan(texts[span]).hashes) for span in chunks(texts)]),
+            best_seconds(lambda: np.bincount(text)),
+            "counting its bytes",
+        ),
+        "look up": (
+            best_seconds(lambda: [len(embedder.resolve(own).rows) for own in scanned]),
+            tokens * 64 / copy_rate,
+            "a cache line a token",
+        ),
+        "pool": (
+            best_seconds(lambda: [len(own.pool(encoder.pooling, unit=True)) for own in resolved]),
+            tokens * 1024 / copy_rate,
+            "copying each token's row",
+        ),
+        "map (600 to 256)": (
+            best_seconds(lambda: pooled @ matrix, 9) * count / 2048,
+            best_seconds(lambda: square @ square) * count * 600 * 256 / 2048**3,
+            "a large matrix product",
+        ),
         "write": (fresh(write), fresh(write_raw), "writing the raw bytes"),
-    }  # fmt: skip
+    }
     rows = [
         [name, f"{1e6 * own / count:.2f}", f"{1e6 * limit / count:.2f}", what]
         for name, (own, limit, what) in stages.items()
@@ -72,9 +92,7 @@ def training_step(encoder: Encoder, pairs: list[tuple[str, str]], workers) -> No
     x, y, logits = np.ones((size, 512), np.float32), np.ones((size, 512), np.float32), np.ones((size, size), np.float32)
     step = best_seconds(lambda: [stepper.step(batch, batch + 1) for batch in batches]) / 10
     products = best_seconds(lambda: (x @ y.T, logits @ y, logits.T @ x), 9)
-    print(
-        f"\na training step: {1e3 * step:.0f} ms; its three matrix products: {1e3 * products:.0f} ms; ratio {step / products:.2f}"
-    )
+    print(f"\ntraining step: {1e3 * step:.0f} ms; its products: {1e3 * products:.0f} ms; ratio {step / products:.2f}")
 
 
 def lasso(args) -> None:
@@ -100,9 +118,8 @@ def start_up(model) -> None:
         "load and encode": ["-c", f"import cosalign; cosalign.Model.load({str(model)!r}).encode(['Bonjour'], 'fr')"],
     }
     for name, words in programs.items():
-        print(
-            f"{name}: {best_seconds(lambda words=words: subprocess.run([sys.executable, *words], capture_output=True, check=True)):.2f} s"
-        )
+        seconds = best_seconds(lambda words=words: subprocess.check_output([sys.executable, *words]))
+        print(f"{name}: {seconds:.2f} s")
 
 
 def main() -> None:

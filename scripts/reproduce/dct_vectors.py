@@ -1,4 +1,4 @@
-"""Almarwani and Diab's Tables 2 to 4 with static vectors: public files where there are some, and fastText trained here."""
+"""Almarwani and Diab's Tables 2 to 4 with static vectors: public files, and fastText trained here."""
 
 from __future__ import annotations
 

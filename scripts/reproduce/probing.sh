@@ -3,7 +3,13 @@
 # usage: probing.sh DATA [WORK]
 set -eu
 data=$1 work=${2:-work}
-cosalign probe "$data/probing/xprobe" --model "$work/es-de" --report "$work/probing.html" --vectors \
-    "en=$data/vectors/en.glove-6B.50d.vec.gz" \
-    "fr=$data/vectors/fr.fasttext-oscar.300d.vec.gz" \
-    "ru=$data/vectors/ru.glove-navec-news.300d.vec.gz"
+probe() {
+    cosalign probe "$data/probing/xprobe" --model "$work/es-de" "$@" --vectors \
+        "en=$data/vectors/en.glove-6B.50d.vec.gz" \
+        "fr=$data/vectors/fr.fasttext-oscar.300d.vec.gz" \
+        "ru=$data/vectors/ru.glove-navec-news.300d.vec.gz"
+}
+probe --report "$work/probing.html" --tasks \
+    bigram_shift,coordination_inversion,obj_number,odd_man_out,past_present,sentence_length,subj_number,tree_depth
+# With a thousand labels, this one task costs more than all the others.
+probe --tasks word_content --coefficients 2

@@ -55,9 +55,7 @@ def main() -> None:
                     found = sparse.overlap(both, "fr", swadesh, None)
                     overlaps[-1].append(" / ".join(f"{found[key]:.3f}" for key in ("precision", "recall", "f")))
             print(accuracies[-1], flush=True)
-    print(
-        f"\nTable 1: overlap on {found['pairs_used']} Swadesh pairs (precision / recall / F), identical strings as seeds"
-    )
+    print(f"\nTable 1: overlap on {found['pairs_used']} Swadesh pairs (precision / recall / F), identical seeds")
     print_table(["vectors", "penalty", "no map", "linear", "orthogonal"], overlaps)
     print(f"\nTables 2 to 4: accuracy on French of a tagger trained on {len(english):,} English sentences")
     seeded = [f"{seeds}, {mapping}" for seeds in ("identical", "Swadesh") for mapping in ("linear", "orthogonal")]

@@ -5,10 +5,10 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from support import call, fails, parallel, rejected_of, rows_of, run, write_tsv
 
 from cosalign import Model
 from cosalign.tasks import mine, search
+from support import call, fails, parallel, rejected_of, rows_of, run, write_tsv
 
 PAIRS = parallel(300, seed=4)
 
@@ -164,7 +164,7 @@ def test_the_approximate_search_reports_its_own_recall(tmp_path, model, collecti
         found.append((set(pd.read_parquet(tmp_path / "out")["fr_id"]), report.get("recall")))
     (exact, _), (wide, told_wide), (narrow, told_narrow) = found
     assert len(exact & wide) / len(exact) > 0.97 and told_wide > 0.95
-    assert len(exact & narrow) / len(exact) == pytest.approx(told_narrow, abs=0.1) and told_narrow < 0.9
+    assert len(exact & narrow) / len(exact) == pytest.approx(told_narrow, abs=0.005) and told_narrow < 1
 
 
 def test_mining_within_documents(tmp_path, model):

@@ -3,9 +3,9 @@ import os
 import numpy as np
 import pandas as pd
 import pytest
-from support import assert_same_rows, fails, parallel, rejected_of, rows_of, run, write_tsv
 
 from cosalign import Model
+from support import assert_same_rows, fails, parallel, rejected_of, rows_of, run, write_tsv
 
 
 def test_rows_vectors_and_rejections(tmp_path, mapped_model):

@@ -8,6 +8,14 @@ import pyarrow as pa
 import pytest
 import scipy.fft
 import scipy.linalg
+
+from cosalign import InputError, Model
+from cosalign.formats.columns import Request
+from cosalign.formats.inputs import find_sources
+from cosalign.model import Encoder
+from cosalign.tasks.fit import FitSettings, draw
+from cosalign.tasks.parts import FileCorpus, cut
+from cosalign.tasks.running import LocalRunner
 from support import (
     DATA,
     LEXICONS,
@@ -21,14 +29,6 @@ from support import (
     write_tsv,
     write_vectors,
 )
-
-from cosalign import InputError, Model
-from cosalign.formats.columns import Request
-from cosalign.formats.inputs import find_sources
-from cosalign.model import Encoder
-from cosalign.tasks.fit import FitSettings, draw
-from cosalign.tasks.parts import FileCorpus, cut
-from cosalign.tasks.running import LocalRunner
 
 
 def accuracy(model, test):

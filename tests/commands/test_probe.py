@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.fft
 from sklearn.linear_model import LogisticRegression
+
 from support import TAGS, fails, meanings, parallel, run, say, word_vectors, write_tsv
 
 SENTENCES = meanings(3000, seed=2)

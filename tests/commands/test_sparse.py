@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import LEXICONS, call, fails, run, treebank, word_vectors, write_tsv
 
 from cosalign import sparse_code
+from support import LEXICONS, call, fails, run, treebank, word_vectors, write_tsv
 
 SMALL = ("--atoms", 32, "--iterations", 30)
 
@@ -119,7 +119,7 @@ def test_other_features(tmp_path, codes, flags, least, most):
 
 
 def test_codes_from_a_learned_model_cover_any_word(tmp_path, model, tagger):
-    run("sparse", "fit", "--model", model, "--out", tmp_path / "c", *SMALL)
+    run("sparse", "fit", "--model", model, "--out", tmp_path / "c", "--penalty", 0.1, *SMALL)
     assert run("sparse", "show", tmp_path / "c", "--word", LEXICONS["en"][0] + "s")["atoms"]
     assert "other atoms" in fails(
         "tagger", "evaluate", "x", "--tagger", tagger, "--codes", tmp_path / "c", "--lang", "fr"
@@ -130,7 +130,8 @@ def test_tagging_changes_the_upos_of_words_and_no_other_byte(tmp_path, tagger):
     noun, verb = LEXICONS["fr"][:2]
     rest = "\t_\t_\t0\tdep\t_\tSpaceAfter=No"
     text = (
-        f"\ufeff# text = é\r\n1-2\tdu\t_\t_{rest}\r\n1\t{noun}\t_\t{{}}{rest}\r\n2\t{verb}\tl\t{{}}{rest}\r\n2.1\tgap\t_\tX{rest}\r\n\r\n\n"
+        f"\ufeff# text = é\r\n1-2\tdu\t_\t_{rest}\r\n1\t{noun}\t_\t{{}}{rest}\r\n"
+        f"2\t{verb}\tl\t{{}}{rest}\r\n2.1\tgap\t_\tX{rest}\r\n\r\n\n"
         f"\ufeff# again\n1\t{verb}\t_\t{{}}{rest}"
     )
     (tmp_path / "a.conllu").write_bytes(text.format("_", "X", "_").encode())

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import DATA, needs_data
 
 from cosalign import InputError, sparse_code
 from cosalign.core.dictionary import SpamsCoder, learn_atoms
 from cosalign.formats.table import load_table
+from support import DATA, needs_data
 
 
 def objective(vectors, atoms, codes, penalty):

@@ -2,13 +2,13 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import scipy.linalg
-from support import LEXICONS, parallel
 
 from cosalign.core.alignment import align
 from cosalign.core.maps import Moments, linear, orthogonal, whitened_maps
 from cosalign.core.neighbours import nearest, one_to_one
 from cosalign.core.retrieval import rank
 from cosalign.core.tokens import Tokenizer
+from support import LEXICONS, parallel
 
 
 def sides(rows=200, left=12, right=12):

@@ -6,7 +6,6 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import parallel
 
 from cosalign.core.characters import class_runs
 from cosalign.core.embedding import TableEmbedder
@@ -14,6 +13,7 @@ from cosalign.core.hashing import hash_strings
 from cosalign.core.pooling import Pooling
 from cosalign.core.tokens import Tokenizer
 from cosalign.model import Encoder
+from support import parallel
 
 
 def words(text, word_chars=""):

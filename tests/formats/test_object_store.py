@@ -9,12 +9,12 @@ from contextlib import suppress
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from support import fails, parallel, rows_of, run, write_tsv
 
 from cosalign import CosalignError
 from cosalign.formats import lock
 from cosalign.formats.output import writing
 from cosalign.formats.storage import Location
+from support import fails, parallel, rows_of, run, write_tsv
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ import zipfile
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
 from support import DATA, fails, needs_data, rejected_of, rows_of, run
 
 PAIRS = [("Où est l'été ?", "Where is summer?"), ("Il pleut, déjà.", "It rains, already."), ("Merci.", "Thanks.")]
@@ -135,6 +136,12 @@ def test_a_blank_side_costs_only_its_pair(put, ingest):
 def test_quotes_are_text_in_tsv_and_follow_the_standard_in_csv(put, ingest):
     assert ingest(put("a.tsv", 'fr\ten\n"Il dit\t"He said\n' + BODY))[0] == [('"Il dit', '"He said'), *PAIRS]
     assert ingest(put("a.csv", 'fr,en\n"a ""b""\nc",d\ne,f\n'))[0] == [('a "b"\nc', "d"), ("e", "f")]
+
+
+def test_a_tsv_that_a_spreadsheet_quoted(put, ingest):
+    path = put("a.tsv", TSV + '"Il dit ""non"""\tNo\n')
+    assert ingest(path)[0][-1] == ('Il dit "non"', "No")
+    assert ingest(path, "--format", "tsv")[0][-1] == ('"Il dit ""non"""', "No")
 
 
 def test_broken_rows_are_rejected_with_their_lines(put, ingest):

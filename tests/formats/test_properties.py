@@ -12,7 +12,6 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import LEXICONS, parallel, treebank, word_vectors, write_vectors
 
 from cosalign import InputError
 from cosalign.formats.columns import Request
@@ -22,6 +21,7 @@ from cosalign.formats.splits import Split, plan
 from cosalign.formats.table import load_table
 from cosalign.formats.wordlist import read_word_pairs
 from cosalign.tasks.running import LocalRunner
+from support import LEXICONS, parallel, treebank, word_vectors, write_vectors
 
 LANGS = Request(langs=("fr", "en"))
 

@@ -3,10 +3,10 @@ import shutil
 import numpy as np
 import pyarrow as pa
 import pytest
-from support import LEXICONS, fails, parallel, rows_of, run
 
 from cosalign import Model
 from cosalign.model import Encoder
+from support import LEXICONS, fails, parallel, rows_of, run
 
 torch = pytest.importorskip("torch", reason="needs the transformers extra")
 transformers = pytest.importorskip("transformers", reason="needs the transformers extra")

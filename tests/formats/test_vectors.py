@@ -5,10 +5,10 @@ import pyarrow as pa
 import pytest
 from gensim.models import FastText, KeyedVectors
 from gensim.models.fasttext import load_facebook_vectors, save_facebook_model
-from support import DATA, LEXICONS, fails, needs_data, run
 
 from cosalign.formats.table import load_table
 from cosalign.formats.wordlist import read_word_pairs
+from support import DATA, LEXICONS, fails, needs_data, run
 
 UNKNOWN = ["unseenword", "неизвестно", "žluťoučký", "x"]
 
@@ -109,6 +109,8 @@ def test_look_up_falls_back_unless_exact(tmp_path):
     "content",
     [
         "chat cat\n\nchien  dog\npomme de terre potato\n",
+        '"chat"\t"cat"\n"chien"\t"dog"\n"a b"\t"c"\n',
+        "chat cat 0.9\nchien dog 12\nrat rat 1e-3\n",
         "cat\tchat\r\ndog\tchien\r\npotato\tpomme de terre",
         '\ufeffchat,cat\nchien,dog\n"pomme de terre",potato\n',
         "de\ten\tfr\nKatze\tcat\tchat\nHund\tdog\tchien\nKartoffel\tpotato\tpomme de terre\n",

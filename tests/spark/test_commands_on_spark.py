@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from chispa import assert_df_equality
-from support import assert_same_rows, fails, parallel, rejected_of, run, treebank, write_tsv
 
 from cosalign.model import Encoder
 from cosalign.spark import shipping
+from support import assert_same_rows, fails, parallel, rejected_of, run, treebank, write_tsv
 
 pytestmark = pytest.mark.usefixtures("spark")
 

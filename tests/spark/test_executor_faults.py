@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pyspark
 import pytest
+
 from support import rows_of, write_tsv
 
 FAULTS = ("task", "slow", "executor")

@@ -7,10 +7,10 @@ import pyspark
 import pytest
 from chispa import assert_df_equality
 from pyspark.ml import Pipeline, PipelineModel
-from support import parallel, run
 
 import cosalign.spark
 from cosalign import InputError, Model
+from support import parallel, run
 
 ROWS = [*parallel(20, 1), (None, "")]
 

@@ -9,10 +9,10 @@ import sys
 
 import pandas as pd
 import pytest
-from support import fails, parallel, rows_of, run, write_tsv
 
 from cosalign.formats.output import writing
 from cosalign.formats.storage import Location
+from support import fails, parallel, rows_of, run, write_tsv
 
 # For each output folder in turn, a child runs the command and is killed one storage operation later than the last.
 KILLER = """

@@ -87,6 +87,8 @@ def run_options(args: Namespace) -> RunOptions:
 
 def rows_report(summary: dict[str, Any], out: object, started: float, *more: str) -> Report:
     seconds, lines = time.monotonic() - started, [rows_line(summary), *more]
+    if summary["rows_in"] and not summary["rows_kept"]:
+        log.warning("every row was rejected")
     inputs = summary.get("inputs", {})
     if inputs.get("unchanged") or inputs.get("removed"):
         lines.append("inputs: " + ", ".join(f"{count:,} {state}" for state, count in inputs.items()))

@@ -32,8 +32,9 @@ def learn_atoms(
         start = vectors[rng.choice(len(vectors), count, replace=count > len(vectors))]
         start = start / np.linalg.norm(start, axis=1, keepdims=True).clip(1e-9)
     shuffled = vectors[rng.permutation(len(vectors))[: iterations * _BATCH]]
+    spams = require_spams()
     with team(1):
-        atoms = require_spams().trainDL(
+        atoms = spams.trainDL(
             np.asfortranarray(shuffled.T),
             D=np.asfortranarray(start.T),
             lambda1=penalty,

@@ -7,10 +7,12 @@ cores would starve each other.
 from __future__ import annotations
 
 import os
+import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -29,9 +31,32 @@ def default_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-@cache
-def _controller() -> Any:
+@lru_cache(maxsize=1)
+def _controller(modules: int) -> Any:
+    """Looking for libraries is slow, so it is repeated only when more modules have been imported."""
     return ThreadpoolController()
+
+
+class _SingleThreadedBlas:
+    """The limit is the whole process's, so it is lifted only when the last of several callers has finished."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers, self._limits = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limits.enter_context(_controller(len(sys.modules)).limit(limits=1, user_api="blas"))
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limits.close()
+
+
+_single_threaded_blas = _SingleThreadedBlas()
 
 
 class Team:
@@ -50,7 +75,7 @@ class Team:
 @contextmanager
 def team(threads: int | None = None) -> Iterator[Team]:
     size = threads or default_threads()
-    with _controller().limit(limits=1, user_api="blas"):
+    with _single_threaded_blas:
         if size == 1:
             yield Team(None, 1)
         else:

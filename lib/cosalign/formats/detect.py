@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from cosalign.errors import InputError
 from cosalign.formats import jsonl, languages
+from cosalign.formats.cells import is_spreadsheet_quoted
 from cosalign.formats.columns import Request, choose_texts, with_texts
 from cosalign.formats.delimited import csv_records
 from cosalign.formats.lines import decode_lines, read_lines
@@ -135,7 +136,8 @@ def _text_form(sample: Sample, request: Request) -> str:
     if sample.mostly("\t") or ((header := _header(sample.rows("tsv", "\t"), request)) and len(header[1]) > 1):
         header = _header([(n, [cell.strip('"') for cell in cells]) for n, cells in sample.rows("tsv", "\t")], request)
         # Quotes are text in TSV, but a program that quoted the header has quoted the rest too.
-        return "csv" if header and '"' in sample.all_lines[header[0]] else "tsv"
+        quoted = is_spreadsheet_quoted(cell for line in sample.all_lines for cell in line.split("\t"))
+        return "csv" if quoted or (header and '"' in sample.all_lines[header[0]]) else "tsv"
     if sample.mostly(r"\|\|\|"):
         return "pipes"
     if _csv_delimiter(sample, request)[1]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from cosalign.errors import InputError
 from cosalign.formats import languages
-from cosalign.formats.lines import each_line
+from cosalign.formats.cells import read_cells
 from cosalign.formats.storage import Location, is_hidden
 from cosalign.formats.streams import is_notice, single_text
 
@@ -25,13 +25,13 @@ class TaskFiles:
         """(split, sentence, label)"""
         for split, location in self.files:
             stream = single_text(location, encoding)
-            for number, line in each_line(stream):
-                cells = line.rstrip("\t ").split("\t")
+            for number, line in read_cells(stream, or_spaces=False):
+                cells = list(filter(None, line))
                 if split and len(cells) == 2:
                     yield split, cells[0], cells[1].strip()
                 elif len(cells) >= 3 and cells[0] in SPLITS:
                     yield cells[0], cells[-1], cells[1].strip()
-                elif line.strip():
+                else:
                     shape = "sentence<TAB>label" if split else "tr, va or te<TAB>label<TAB>sentence"
                     raise InputError(f"{stream}:{number}: not a row of a probing task, which is {shape}")
 

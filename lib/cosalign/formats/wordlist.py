@@ -12,19 +12,11 @@ from cosalign.core.arrays import Array, Strings
 from cosalign.core.training import Pairs
 from cosalign.errors import InputError
 from cosalign.formats import languages
-from cosalign.formats.delimited import csv_records
-from cosalign.formats.lines import each_line
+from cosalign.formats.cells import read_cells
 from cosalign.formats.storage import Location
 from cosalign.formats.streams import single_text
 
-
-def _cells(lines: list[tuple[int, str]]) -> list[tuple[int, list[str]]]:
-    for delimiter in "\t,;":
-        if 2 * sum(delimiter in line for _, line in lines) > len(lines):
-            if delimiter == "\t" and not lines[0][1].startswith('"'):
-                return [(number, line.split("\t" if "\t" in line else " ")) for number, line in lines]
-            return [(number, next(csv_records([line.encode()], delimiter))[1] or []) for number, line in lines]
-    return [(number, re.split(" +", line.strip(" "))) for number, line in lines]
+_NUMBER = re.compile(r"[-+.\deE]*\d")
 
 
 def read_word_pairs(
@@ -39,14 +31,16 @@ def read_word_pairs(
     Without a header, the order of the columns is the one in which the tables (`listed`) know more of the words.
     """
     stream = single_text(Location.of(path), encoding)
-    rows = _cells([(number, line) for number, line in each_line(stream) if line.strip(" \t,;")])
-    rows = [(number, [cell.strip(" ") for cell in cells]) for number, cells in rows]
+    rows = read_cells(stream)
     columns, has_header = [0, 1], False
     for position, (_, cells) in enumerate(rows[:5]):
         found = [languages.matches(lang, cells) for lang in langs]
         if all(len(own) == 1 for own in found) and found[0] != found[1]:
             columns, has_header, rows = [own[0] for own in found], True, rows[position + 1 :]
             break
+    if not has_header:
+        # A third column of counts or probabilities is common, and of no use here.
+        rows = [(n, cells[:2] if all(map(_NUMBER.fullmatch, cells[2:])) else cells) for n, cells in rows]
     widths = [sum(map(bool, cells)) for _, cells in rows]
     if not has_header and 2 * widths.count(2) <= len(rows):
         raise InputError(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cosalign.errors import InputError
+from cosalign.formats.cells import read_cells
 from cosalign.formats.export import stored_rows
 from cosalign.formats.lines import each_line
 from cosalign.formats.manifest import read_manifest
@@ -30,12 +31,12 @@ def _mined(location: Location) -> Iterator[tuple[str, str, float]]:
 
 
 def against_gold(mined_path: str, gold_path: str, encoding: str | None) -> dict[str, Any]:
-    stream, gold = single_text(Location.of(gold_path), encoding), set()
-    for number, line in each_line(stream):
-        ids = [cell.strip() for cell in line.strip().split("\t" if "\t" in line else None)]
-        if ids and len(ids) != 2 and any(ids):
+    stream, gold = single_text(Location.of(gold_path), encoding), set[tuple[str, str]]()
+    for number, cells in read_cells(stream):
+        ids = list(filter(None, cells))
+        if len(ids) != 2:
             raise InputError(f"{stream}:{number}: a gold list has two ids on each line")
-        if len(ids) == 2 and not (number == 1 and all(name.endswith("_id") for name in ids)):
+        if gold or not all(name.endswith("_id") for name in ids):
             gold.add((ids[0], ids[1]))
     if not gold:
         raise InputError(f"{stream}: is empty")

@@ -1,0 +1,122 @@
+"""What a release promised stays: its public names, and whatever it stored.
+
+`python tests/test_promises.py` records new public names, and fixtures for a new format version. Nothing that is
+recorded may be changed or removed.
+"""
+
+import contextlib
+import inspect
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cosalign
+import cosalign.spark
+from cosalign.commands.flags import COMMANDS
+from cosalign.formats.manifest import FORMAT_VERSIONS
+from cosalign.formats.table import load_table
+from support import LEXICONS, parallel, run, treebank, word_vectors, write_tsv, write_vectors
+
+FIXTURES = Path(__file__).with_name("fixtures")
+TEXTS = [*(fr for fr, _ in parallel(3, 1)), "Été à Москва, 中文 ภาษา हिन्दी 42 👍🏽"]
+
+
+def public_names():
+    names = [
+        f"cosalign {name} {spelling}" for name, own in COMMANDS.items() for flag in own.flags for spelling in flag.names
+    ]
+    things = {
+        f"{module.__name__}.{name}": getattr(module, name)
+        for module in (cosalign, cosalign.spark)
+        for name in module.__all__
+    }
+    things |= {
+        f"cosalign.Model.{name}": getattr(cosalign.Model, name) for name in vars(cosalign.Model) if name[0] != "_"
+    }
+    for name, thing in things.items():
+        names.append(name)
+        if inspect.isroutine(thing) or name.endswith("SentenceEncoder"):
+            for position, own in enumerate(inspect.signature(thing).parameters.values()):
+                names.append(f"{name}({'keyword' if own.kind == own.KEYWORD_ONLY else position}: {own.name})")
+    return sorted(names)
+
+
+def behaviour(folder):
+    """What each stored thing gives."""
+    kind = run("info", folder)["kind"]
+    if kind == "model":
+        model = cosalign.Model.load(folder)
+        return np.append(
+            model.encode(TEXTS, "fr"), model.score(*zip(*parallel(4, 1), strict=True), langs=("fr", "en"))
+        ).tolist()
+    if kind == "table":
+        return load_table(str(folder)).open().vectors[:3].ravel().tolist()
+    if kind == "codes":
+        atoms = run("sparse", "show", folder, "--word", LEXICONS["fr"][3], "--lang", "fr")["atoms"]
+        return [own[key] for own in atoms for key in ("atom", "weight")]
+    with tempfile.TemporaryDirectory() as scratch:
+        if kind == "tagger":
+            found = run(
+                "tagger", "evaluate", treebank(Path(scratch, "a"), "fr", 40, 1), "--tagger", folder, "--lang", "fr"
+            )
+            return [own["f"] for own in found["tags"].values()]
+        if kind == "tagged":
+            return [len(file.read_text()) for file in folder.glob("*.conllu")]
+        rows = pd.read_parquet(folder)
+        numbers = [np.stack(rows[name]).ravel()[:20].tolist() for name in rows if name.endswith(("score", "_vector"))]
+        return [run("ingest", folder, "--out", scratch)["rows_kept"], *(value for own in numbers for value in own)]
+
+
+def test_public_names():
+    assert (FIXTURES / "public-names.txt").read_text().splitlines() == public_names()
+
+
+@pytest.mark.parametrize("recorded", sorted(FIXTURES.glob("*.json")), ids=lambda path: path.stem)
+def test_stored_things_give_what_they_gave(recorded):
+    np.testing.assert_allclose(behaviour(recorded.with_suffix("")), json.loads(recorded.read_text()), atol=1e-4)
+
+
+def test_every_format_version_has_a_fixture():
+    for kind, version in FORMAT_VERSIONS.items():
+        assert all((FIXTURES / f"{kind}-{n}.json").exists() for n in range(1, version + 1)), kind
+
+
+def record():
+    (FIXTURES / "public-names.txt").write_text("\n".join(public_names()) + "\n")
+    words = [
+        f"{lang}={write_vectors(Path(lang), LEXICONS[lang][:100], word_vectors(lang)[:100, :8])}"
+        for lang in ("fr", "en")
+    ]
+    write_tsv(Path("train.tsv"), parallel(150))
+    write_tsv(Path("few.tsv"), [*parallel(150)[:8], ("", "")])
+    write_tsv(Path("seeds"), list(zip(LEXICONS["fr"], LEXICONS["en"], strict=True))[:60])
+    treebank(Path("en.conllu"), "en", 20)
+    commands = {
+        "table": "vectors import fr",
+        "model": "fit train.tsv --dim 32",
+        "model-mapped": f"fit train.tsv --vectors {' '.join(words)}",
+        "corpus": "ingest few.tsv",
+        "encoded": "encode few.tsv --model model",
+        "scored": "score few.tsv --model model",
+        "filtered": "filter few.tsv --model model",
+        "mined": "mine few.tsv few.tsv --langs fr,en --model model --min-score 0",
+        "codes": f"sparse fit --vectors {' '.join(words)} --seed-words seeds --atoms 16",
+        "tagger": "tagger train en.conllu --codes codes --lang en",
+        "tagged": "tagger tag en.conllu --tagger tagger --lang en",
+    }
+    for name, command in commands.items():
+        run(*command.split(), "--out", name)
+        if not (target := FIXTURES / f"{name}-{FORMAT_VERSIONS[name.split('-')[0]]}").exists():
+            target.with_suffix(".json").write_text(
+                json.dumps(np.round(behaviour(shutil.copytree(name, target)), 6).tolist()) + "\n"
+            )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        record()
