@@ -91,8 +91,9 @@ def rewrite(words: Strings, change: Callable[[str], str]) -> Strings:
 
 
 def rewrite_non_ascii(words: Strings, change: Callable[[str], str]) -> Strings:
+    """For a change that leaves ASCII and the common Chinese characters alone."""
     words = words.cast(pa.large_string())
-    others = pc.invert(pc.string_is_ascii(words))
+    others = pc.invert(pc.or_(pc.string_is_ascii(words), pc.match_substring_regex(words, "^[\u4e00-\u9fff]+$")))
     return pc.replace_with_mask(words, others, rewrite(words.filter(others), change))
 
 

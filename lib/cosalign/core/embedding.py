@@ -9,10 +9,11 @@ from typing import Protocol
 import numpy as np
 
 from cosalign.core.arrays import Array, Floats, Strings, aligned
+from cosalign.core.characters import fold
 from cosalign.core.hashing import MISSING, HashMap, number_distinct
 from cosalign.core.length import log_lengths, word_sizes
 from cosalign.core.pooling import Pooling, empty_rows
-from cosalign.core.tables import Table
+from cosalign.core.tables import LearnedTable, Table
 from cosalign.core.tokens import Tokenizer, Tokens
 
 CACHE_BYTES = 256 << 20
@@ -45,8 +46,9 @@ class _Generation:
     """Rows are only ever added, so readers need no lock; a full cache is replaced, not emptied."""
 
     def __init__(self, capacity: int, width: int) -> None:
-        self.index, self.vectors = HashMap(capacity), aligned(capacity + 1, width)
-        self.sizes, self.used = np.zeros(capacity + 1, np.float32), 1
+        self.room = 2 * capacity - 1  # for tokens: those with no vector need no row
+        self.index, self.vectors = HashMap(self.room), aligned(capacity + 1, width)
+        self.sizes, self.rows_used = np.zeros(capacity + 1, np.float32), 1
 
 
 class TableEmbedder:
@@ -79,16 +81,21 @@ class TableEmbedder:
         missing = np.flatnonzero(rows == MISSING)
         numbers, firsts = number_distinct(tokens.hashes[missing])
         positions = missing[firsts]
-        with self._lock:
-            start = cache.used
-            if start + len(positions) > len(cache.vectors):
-                return False
-            cache.used += len(positions)
         words = tokens.words(positions)
-        vectors = self.table.lookup(words)
-        cache.sizes[start : start + len(vectors)] = word_sizes(words, self.tokenizer.classes)
-        cache.vectors[start : start + len(vectors)] = vectors
-        added = np.where(empty_rows(vectors), 0, start + np.arange(len(vectors)))
+        if isinstance(self.table, LearnedTable):
+            words = fold(words)
+            vectors, sizes = self.table.lookup_folded(words), word_sizes(words, self.tokenizer.classes)
+        else:
+            vectors, sizes = self.table.lookup(words), np.zeros(len(words), np.float32)
+        usable = np.flatnonzero(~empty_rows(vectors))
+        with self._lock:
+            start = cache.rows_used
+            if start + len(usable) > len(cache.vectors) or len(words) > cache.room:
+                return False
+            cache.rows_used, cache.room = start + len(usable), cache.room - len(words)
+        own, added = slice(start, start + len(usable)), np.zeros(len(words), np.int32)
+        np.take(vectors, usable, axis=0, out=cache.vectors[own], mode="clip")
+        cache.sizes[own], added[usable] = sizes[usable], np.arange(own.start, own.stop)
         with self._lock:
             cache.index.put(tokens.hashes[positions], added)
         rows[missing] = added[numbers]

@@ -32,11 +32,16 @@ def finish(state: Any) -> Any:
 
 
 @inlined
-def hash_range(data: Array, start: int, stop: int) -> Any:
+def fnv(data: Array, start: Any, stop: Any) -> Any:
     state = BASIS
     for i in range(start, stop):
         state = absorb(state, data[np.uint64(i)])
-    return finish(state)
+    return state
+
+
+@inlined
+def hash_range(data: Array, start: int, stop: int) -> Any:
+    return finish(fnv(data, start, stop))
 
 
 @kernel

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from cosalign.core.arrays import Array, Strings, string_buffers
-from cosalign.core.characters import IDEOGRAPH, fold
+from cosalign.core.characters import IDEOGRAPH
 from cosalign.core.jit import kernel
 from cosalign.core.pooling import scale_to_unit
 from cosalign.core.tokens import decode
@@ -35,8 +35,8 @@ def _sizes(data: Array, bounds: Array, classes: Array) -> Array:
 
 
 def word_sizes(words: Strings, classes: Array) -> Array:
-    """Characters, with the space. A run of unspaced characters has none: each of them is a token too."""
-    return _sizes(*string_buffers(fold(words)), classes)
+    """Of folded words, with the space. A run of unspaced characters has none: each of them is a token too."""
+    return _sizes(*string_buffers(words), classes)
 
 
 @kernel

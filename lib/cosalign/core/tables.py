@@ -153,7 +153,9 @@ class LearnedTable:
         return np.asarray(self._index.find(hash_strings(fold(words))) != MISSING)
 
     def lookup(self, words: Strings) -> Floats:
-        folded = fold(words)
+        return self.lookup_folded(fold(words))
+
+    def lookup_folded(self, folded: Strings) -> Floats:
         keys, offsets, optional = features(folded, self._classes)
         found = self._index.find(keys)
         optional |= np.diff(string_buffers(folded)[1]) == 0

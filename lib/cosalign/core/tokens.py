@@ -16,10 +16,13 @@ import pyarrow.compute as pc
 
 from cosalign.core.arrays import Array, Strings, bounded_spans, make_strings, one_chunk, string_buffers
 from cosalign.core.characters import IDEOGRAPH, MARK, SIGN, SPACE, UNSPACED, WORD, class_runs, expand_runs, fold
-from cosalign.core.hashing import BASIS, absorb, finish, hash_range, hash_strings, number_distinct
+from cosalign.core.hashing import BASIS, absorb, finish, fnv, hash_range, hash_strings, number_distinct
 from cosalign.core.jit import inlined, kernel
 
 TOKENIZER_VERSION = 1
+
+# Bit 8 * a + b: whether a character of class b, after a token of class a, starts anew.
+_BOUNDARIES = np.uint64(sum(1 << 8 * a + b for a in range(6) for b in range(6) if b != MARK and not a == b == WORD))
 
 
 @inlined
@@ -35,53 +38,50 @@ def decode(data: Array, i: int, stop: int) -> tuple[int, int]:
             code = lead & (0x7F >> size)
             for j in range(1, size):
                 code = (code << 6) | (data[np.uint64(i + j)] & 0x3F)
+                code |= (data[np.uint64(i + j)] & 0xC0 != 0x80) * 0x110000
             if code > 0x10FFFF:
                 code = 32
     return code, size
 
 
 @kernel
-def _scan(
-    data: Array, bounds: Array, classes: Array, hashes: Array, starts: Array, stops: Array, offsets: Array
-) -> None:
-    count = 0
+def _scan(data: Array, bounds: Array, classes: Array, by_bytes: Array, out: tuple[Array, Array, Array, Array]) -> None:
+    """Word ends cannot be predicted, so there is no branch on them: each byte writes the token that would end there,
+    and the count moves on only if one does."""
+    hashes, starts, stops, offsets = out
+    one, count = np.uint64(1), np.uint64(0)
     offsets[0] = 0
     for row in range(len(bounds) - 1):
-        i, stop = bounds[row], bounds[row + 1]
-        previous = before_previous = -1
-        while i < stop:
-            code, size = decode(data, i, stop)
-            kind = classes[np.uint64(code)]
-            if kind == SPACE or kind == MARK:  # noqa: SIM109 - a tuple would be built in the loop
-                i += size
-                previous = before_previous = -1
-                continue
-            start, state = i, BASIS
-            while True:
-                for j in range(size):
-                    state = absorb(state, data[np.uint64(i + j)])
-                i += size
-                if kind == WORD:
-                    while i < stop and data[np.uint64(i)] < 0x80 and classes[data[np.uint64(i)]] == WORD:
-                        state = absorb(state, data[np.uint64(i)])
-                        i += 1
-                if i >= stop:
-                    break
-                code, size = decode(data, i, stop)
-                following = classes[np.uint64(code)]
-                if following != MARK and not (following == WORD and kind == WORD):
-                    break
-            if kind >= IDEOGRAPH:
-                for first in (before_previous if kind == UNSPACED else -1, previous):
-                    if first >= 0:
-                        hashes[count], starts[count], stops[count] = hash_range(data, first, i), first, i
-                        count += 1
-                before_previous, previous = previous, start
-            else:
-                previous = before_previous = -1
-            hashes[count], starts[count], stops[count] = finish(state), start, i
-            count += 1
+        stop = bounds[row + 1]
+        state, start, current = BASIS, np.int64(0), np.int64(SPACE)
+        previous = before_previous = run_end = np.int64(-1)
+        for i in range(bounds[row], stop + 1):
+            byte, kind = np.uint64(32), np.int64(SPACE)
+            if i < stop:
+                byte = np.uint64(data[np.uint64(i)])
+                if byte < 0xE0:
+                    following = np.uint64(data[np.uint64(min(i + 1, stop - 1))] & 0x3F)
+                    kind = np.int64(by_bytes[byte << np.uint64(6) | following])
+                else:
+                    kind = np.int64(classes[np.uint64(decode(data, i, stop)[0])])
+            boundary = np.int64(_BOUNDARIES >> np.uint64(8 * current + kind) & one)
+            if current >= IDEOGRAPH and boundary:
+                if run_end != start:
+                    previous = before_previous = np.int64(-1)
+                if current == UNSPACED and before_previous >= 0:
+                    hashes[count], starts[count], stops[count] = fnv(data, before_previous, i), before_previous, i
+                    count += one
+                if previous >= 0:
+                    hashes[count], starts[count], stops[count] = fnv(data, previous, i), previous, i
+                    count += one
+                before_previous, previous, run_end = previous, start, np.int64(i)
+            hashes[count], starts[count], stops[count] = state, start, i
+            count += np.uint64(boundary & np.int64(current != SPACE))
+            state = absorb(state ^ ((state ^ BASIS) & np.uint64(-boundary)), byte)
+            start, current = start + ((i - start) & -boundary), current + ((kind - current) & -boundary)
         offsets[row + 1] = count
+    for token in range(np.int64(count)):
+        hashes[token] = finish(hashes[token])
 
 
 @kernel
@@ -137,16 +137,19 @@ class Tokenizer:
     def __init__(self, runs: Array | None = None) -> None:
         self.runs = class_runs() if runs is None else runs
         self.classes = expand_runs(self.runs)
+        # By a character's first byte and the low bits of the next. Its later bytes join what they follow, as marks do.
+        rest = np.full(0x40 * 0x40, MARK, np.uint8)
+        self._by_bytes = np.concatenate([np.repeat(self.classes[:0x80], 0x40), rest, self.classes[:0x800]])
 
     def __reduce__(self) -> tuple[type[Tokenizer], tuple[Array]]:
         return Tokenizer, (np.array(self.runs),)
 
     def scan(self, texts: Strings) -> Tokens:
         data, bounds = string_buffers(texts)
-        most = int(bounds[-1] - bounds[0])  # a character yields no more tokens than it has bytes
+        most = int(bounds[-1] - bounds[0]) + 1  # a character yields no more tokens than it has bytes
         hashes, starts, stops = np.empty(most, np.uint64), np.empty(most, np.int64), np.empty(most, np.int64)
         offsets = np.empty(len(bounds), np.int64)
-        _scan(data, bounds, self.classes, hashes, starts, stops, offsets)
+        _scan(data, bounds, self.classes, self._by_bytes, (hashes, starts, stops, offsets))
         count = offsets[-1]
         return Tokens(data, hashes[:count], starts[:count], stops[:count], offsets)
 
