@@ -37,11 +37,12 @@ def test_commands(beside_a_corpus, name):
         assert status == 0, errors
 
 
-def test_python(beside_a_corpus, spark):
+def test_python(beside_a_corpus, spark, tmp_path):
     assert call("fit", "corpus.tsv", "--out", "model")[0] == 0
     names = {"spark": spark}
     for block in (block for page in PAGES for block in blocks(page, "python")):
-        exec(block, names)
+        # The JVM has a working folder of its own.
+        exec(re.sub(r'"(corpus.tsv|pipeline)"', rf'"{tmp_path}/\1"', block), names)
     assert names["vectors"].shape[1] == 512
 
 

@@ -105,12 +105,16 @@ def encode(
         raise InputError(f"the DataFrame already has a column {name!r}; name another with output=")
     fixed, shared = "" if by else model._encoder.language(lang or column), _for_workers(df.sparkSession, model)
 
+    names, text_at, lang_at = [*df.columns, name], df.columns.index(column), df.columns.index(by or column)
+
     def add(batches: Any) -> Iterator[pa.RecordBatch]:
         for batch in batches:
-            vectors = vector_column(_encode_rows(shared(), batch[column], batch[by] if by else fixed), nullable=True)
-            yield pa.RecordBatch.from_arrays([*batch.columns, vectors], [*batch.schema.names, name])
+            vectors = _encode_rows(shared(), batch[text_at], batch[lang_at] if by else fixed)
+            yield pa.RecordBatch.from_arrays([*batch.columns, vector_column(vectors, nullable=True)], names)
 
-    return df.mapInArrow(add, T.StructType([*df.schema, T.StructField(name, VECTOR)]))
+    # mapInArrow cannot take a column whose name is repeated or holds a dot.
+    numbered = df.toDF(*(f"c{n}" for n in range(len(df.columns))))
+    return numbered.mapInArrow(add, T.StructType([*df.schema, T.StructField(name, VECTOR)]))
 
 
 def vector_udf(shared: Shared[Encoder], lang: str | None, dtype: str = "float32") -> Any:
