@@ -238,18 +238,9 @@ def main() -> None:
         if lang in ("es", "ru", "zh"):
             narrow = args.work / f"{lang}-256"
             if not narrow.exists():
-                cosalign(
-                    "fit",
-                    args.data / f"parallel/train/en-{lang}",
-                    "--dim",
-                    256,
-                    "--sample",
-                    50_000,
-                    "--out",
-                    narrow,
-                    "--master",
-                    "none",
-                )
+                # Only its speed is measured, which more training does not change.
+                flags = ("--dim", 256, "--epochs", 1, "--master", "none")
+                cosalign("fit", args.data / f"parallel/train/en-{lang}", "--out", narrow, *flags)
             one, two, equal = ours(model, lang, texts, 1), found["cosalign"][0], ours(narrow, lang, texts)
             scripts.append(
                 [lang, f"{one:,.0f}", f"{two / one:.2f}", f"{equal:,.0f}", f"{equal / found['model2vec'][0]:.1f}"]
@@ -290,9 +281,9 @@ def main() -> None:
         [[name, f"{auc:.4f}", f"{own:,.0f}"] for name, auc, own in named],
     )
 
-    train = long_pairs(args.data, "es")[::8]
+    train = long_pairs(args.data, "es")[::16]
     for name, (encode, timed) in averaging_peers(train).items():
-        turn = scipy.linalg.orthogonal_procrustes(*(encode(list(side)) for side in zip(*train[::4], strict=True)))[0]
+        turn = scipy.linalg.orthogonal_procrustes(*(encode(list(side)) for side in zip(*train[::2], strict=True)))[0]
         points[name] = (
             100_000 / best_seconds(lambda timed=timed: timed(texts[:100_000]), 1),
             accuracy(encode(test["es"]) @ turn, encode(test["en"]), test["en"]),

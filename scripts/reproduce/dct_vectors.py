@@ -36,7 +36,7 @@ def corpus_of(args: argparse.Namespace, lang: str) -> list[Path]:
 
 
 def fasttext(args: argparse.Namespace, lang: str) -> Path:
-    """Skip-gram with subwords, on up to 100,000 sentences of this language's side of the training text."""
+    """Skip-gram with subwords, on up to 60,000 sentences of this language's side of the training text."""
     from gensim.models.fasttext import FastText, save_facebook_model
 
     if not (path := args.work / f"fasttext-{lang}.bin").exists():
@@ -44,11 +44,11 @@ def fasttext(args: argparse.Namespace, lang: str) -> Path:
         for file in (
             file for pair in (("de", "cs", "es") if lang == "en" else (lang,)) for file in corpus_of(args, pair)
         ):
-            tokens = Tokenizer().scan(read(file, [lang])[lang][:85_000])
+            tokens = Tokenizer().scan(read(file, [lang])[lang][:50_000])
             words = lower(tokens.words()).to_pylist()
             sentences += [words[start:stop] for start, stop in zip(tokens.offsets, tokens.offsets[1:], strict=False)]
         model = FastText(
-            sentences[:100_000], sg=1, vector_size=100, min_count=3, max_n=5, bucket=200_000, epochs=5, workers=1
+            sentences[:60_000], sg=1, vector_size=100, min_count=3, max_n=5, bucket=200_000, epochs=5, workers=1
         )
         save_facebook_model(model, str(path))
     return path
@@ -56,9 +56,9 @@ def fasttext(args: argparse.Namespace, lang: str) -> Path:
 
 def accuracies(args: argparse.Namespace, vectors: dict[str, Path], variants: Sequence[dict]) -> dict[str, list[float]]:
     langs, tables = tuple(vectors), {lang: load_table(str(path)) for lang, path in vectors.items()}
-    # At most 60,000 rows of a file, so that the many fits take minutes.
+    # At most 30,000 rows of a file, so that the many fits take minutes.
     sources = find_sources([str(file) for lang in langs[:-1] for file in corpus_of(args, lang)], Request(known=langs))
-    corpus = FileCorpus([Split(source, count=60_000) for source in sources], LocalRunner())
+    corpus = FileCorpus([Split(source, count=30_000) for source in sources], LocalRunner())
     settings, test = fit.FitSettings(langs, tables, recipe="paper"), read(news_test(args.data, langs[0]), langs)
     drawn, found = fit.draw(corpus, settings), dict[str, list[float]]()
     for variant in variants:

@@ -19,7 +19,8 @@ from cosalign.tasks.tagger import Tagger, evaluate, train
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--sentences", type=int, default=4000, help="of the English training set")
+    parser.add_argument("--sentences", type=int, default=2000, help="of the English training set")
+    parser.add_argument("--iterations", type=int, default=100, help="of dictionary learning; the paper took 1,000")
     args = parser.parse_args()
     swadesh = str(args.data / "dictionaries/swadesh207.tsv")
     en, fr = (
@@ -36,9 +37,9 @@ def main() -> None:
     for name, preprocess in (("raw", "none"), ("prepared", "both")):
         pivot = sparse.add_table(sparse.empty_codes(["en"], None, "paper", preprocess, "none"), "en", en, None)
         for penalty in (0.1, 0.3, 0.5, None):
-            coded = sparse.add_atoms(pivot, 1024, penalty, 1000 if penalty else 1, seed=0)
+            coded = sparse.add_atoms(pivot, 1024, penalty, args.iterations if penalty else 1, seed=0)
             manifest, crf = train(
-                english, coded, "en", {"recipe": "paper", "features": "sparse" if penalty else "dense"}, 60
+                english, coded, "en", {"recipe": "paper", "features": "sparse" if penalty else "dense"}, 50
             )
             accuracies.append([name, f"penalty {penalty}" if penalty else "dense"])
             overlaps += [[name, penalty]] if penalty else []
