@@ -165,3 +165,12 @@ def test_faulty_treebanks(tmp_path, tagger):
     assert "CCONJ" in run(*evaluate)["warnings"][0]
     (tmp_path / "a.conllu").write_text("# ok\n1 spaces not tabs\n")
     assert "a.conllu:2: not CoNLL-U" in fails(*evaluate)
+
+
+@pytest.mark.parametrize("partitions", [2, 3, 7])
+def test_codes_are_the_same_to_the_bit_however_the_words_are_cut(tmp_path, codes, vectors, word_list, partitions):
+    for count in (1, partitions):
+        flags = ("--seed-words", word_list, "--partitions", count, "--out", tmp_path / str(count))
+        run("sparse", "code", codes, "--vectors", vectors["ru"], *flags)
+    whole, cut = (pd.read_parquet(tmp_path / str(count) / "codes") for count in (1, partitions))
+    pd.testing.assert_frame_equal(whole, cut, check_exact=True)

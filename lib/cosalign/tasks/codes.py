@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cosalign.core.arrays import Array, Floats, Strings, make_strings
+from cosalign.core.arrays import Array, Floats, Strings, make_strings, spans
 from cosalign.core.characters import expand_runs
 from cosalign.core.dictionary import SpamsCoder
-from cosalign.core.lasso import NativeCoder
+from cosalign.core.lasso import BLOCK, NativeCoder
 from cosalign.core.maps import Map
 from cosalign.core.pooling import empty_rows, make_unit
 from cosalign.core.tables import LearnedTable, PretrainedTable
+from cosalign.core.threads import team
 from cosalign.errors import InputError
 from cosalign.formats import languages
 from cosalign.formats.blobs import Blob, arrays_under, load_blobs
@@ -40,13 +41,15 @@ class Lexicon:
     map: Map
 
     def prepared(self, vectors: Floats) -> Floats:
-        """A word with no vector stays zero, and so gets no atom."""
+        """A word with no vector stays zero, and so gets no atom. Blocks round alike in any partitioning."""
         vectors = np.array(vectors, np.float32)
         if self.unit:
             make_unit(vectors)
         if self.centre is not None:
             vectors[~empty_rows(vectors)] -= self.centre
-        return self.map.apply(vectors)
+        with team(None if len(vectors) > BLOCK else 1) as workers:
+            blocks = workers.map(lambda span: self.map.apply(vectors[span]), spans(len(vectors), BLOCK))
+        return np.concatenate(blocks) if blocks else self.map.apply(vectors)
 
     def vectors(self, words: Strings) -> Floats:
         return self.prepared(self.table.lookup(words))
