@@ -180,15 +180,20 @@ def rate(encode: Callable[[list[str]], object], texts: list[str]) -> float:
     return count / encode_seconds
 
 
-def ours(path: Path, lang: str, texts: list[str], threads: int = THREADS) -> float:
-    """The best of three, each with a new model, whose cache of words is empty."""
+def ours(path: Path, lang: str, texts: list[str], threads: int = THREADS, repeats: int = 3) -> float:
+    """The best of several, each with a new model, whose cache of words is empty."""
     rates = []
-    for _ in range(3):
+    for _ in range(repeats):
         model, some = Model.load(path), [(text + " ")[:-1] for text in texts]
         rates.append(
             len(texts) / best_seconds(lambda model=model, some=some: model.encode(some, lang, threads=threads), 1)
         )
     return max(rates)
+
+
+def thread_gain(path: Path, lang: str, texts: list[str]) -> float:
+    """Two threads over one: the median of runs side by side, since a shared machine's speed drifts."""
+    return float(np.median([ours(path, lang, texts, 2, 1) / ours(path, lang, texts, 1, 1) for _ in range(5)]))
 
 
 def plot(points: dict[str, tuple[float, float]], path: Path) -> None:
@@ -241,14 +246,12 @@ def main() -> None:
                 # Only its speed is measured, which more training does not change.
                 flags = ("--dim", 256, "--epochs", 1, "--master", "none")
                 cosalign("fit", args.data / f"parallel/train/en-{lang}", "--out", narrow, *flags)
-            one, two, equal = ours(model, lang, texts, 1), found["cosalign"][0], ours(narrow, lang, texts)
-            scripts.append(
-                [lang, f"{one:,.0f}", f"{two / one:.2f}", f"{equal:,.0f}", f"{equal / found['model2vec'][0]:.1f}"]
-            )
+            gain, equal = thread_gain(model, lang, texts), ours(narrow, lang, texts)
+            scripts.append([lang, f"{gain:.2f}", f"{equal:,.0f}", f"{equal / found['model2vec'][0]:.1f}"])
         if lang == "es":
             points, spanish = found, (test, texts)
     print_table(["P@1 at sentences a second", "cosalign", "MiniLM", "model2vec", "times MiniLM"], rows)
-    print_table(["", "one thread", "two threads over one", "--dim 256", "times model2vec (256)"], scripts)
+    print_table(["", "two threads over one", "--dim 256", "times model2vec (256)"], scripts)
 
     german, (test, texts) = read(args.data / "parallel/test/ntrex128.tsv.xz", ["de", "en"]).to_pydict(), spanish
     x, y = unit(neural(german["de"])), unit(neural(german["en"]))
@@ -281,6 +284,8 @@ def main() -> None:
         [[name, f"{auc:.4f}", f"{own:,.0f}"] for name, auc, own in named],
     )
 
+    plot(points, args.plot)
+    # These three are here for their speed. They train on little text, so their accuracy is not plotted.
     train = long_pairs(args.data, "es")[::16]
     for name, (encode, timed) in averaging_peers(train).items():
         turn = scipy.linalg.orthogonal_procrustes(*(encode(list(side)) for side in zip(*train[::2], strict=True)))[0]
@@ -292,7 +297,6 @@ def main() -> None:
         ["Spanish", "P@1", "sentences a second"],
         [[name, f"{p1:.1f}", f"{speed:,.0f}"] for name, (speed, p1) in points.items()],
     )
-    plot(points, args.plot)
 
 
 if __name__ == "__main__":
