@@ -9,7 +9,8 @@ probe() {
         "fr=$data/vectors/fr.fasttext-oscar.300d.vec.gz" \
         "ru=$data/vectors/ru.glove-navec-news.300d.vec.gz"
 }
-probe --report "$work/probing.html" --tasks \
-    bigram_shift,coordination_inversion,obj_number,odd_man_out,past_present,sentence_length,subj_number,tree_depth
-# With a thousand labels, this one task costs more than all the others.
-probe --tasks word_content --coefficients 2
+probe --tasks coordination_inversion
+# Fewer coefficients for the rest, to save time; word content has a thousand labels.
+probe --coefficients 3 --report "$work/probing.html" --tasks \
+    bigram_shift,obj_number,odd_man_out,past_present,sentence_length,subj_number,tree_depth
+probe --coefficients 1 --tasks word_content
