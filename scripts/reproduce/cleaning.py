@@ -193,7 +193,7 @@ def mining(args: argparse.Namespace, settings: list[Setting]) -> None:
             for side, file in enumerate(files):
                 texts = [pair[side] for pair in own.pairs] + crowd[side]
                 file.write_text("".join(f"{file.suffix[1:]}-{n}\t{text}\n" for n, text in enumerate(texts)))
-            for least in (0, 0.2, 0.5, 0.8, 0.9) if args.dev else (None,):
+            for least in (None, 0, 0.5, 0.8, 0.9) if args.dev else (None,):
                 flags = [] if least is None else ["--min-score", least, "--threshold", 1.05]
                 cosalign("mine", *files, "--model", own.model, "--out", out, *flags, *LOCAL)
                 found = cosalign("evaluate", out, "--gold", gold)

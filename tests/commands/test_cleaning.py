@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import logit
 
 from cosalign import Model
 from cosalign.tasks import mine, search
@@ -153,6 +154,8 @@ def test_mining_agrees_with_plain_numpy_and_finds_the_gold_pairs(tmp_path, model
     for out in ("mined", "mined.tsv"):
         run(*command, tmp_path / out)
         assert run("evaluate", tmp_path / out, "--gold", gold)["f1"] > 0.9
+    sure = mined[mined["margin"] + logit(mined["score"]) / 15 >= 1.38]
+    assert pd.read_parquet(tmp_path / "mined")["fr_id"].tolist() == sure["fr_id"].tolist() and len(sure) < len(mined)
 
 
 def test_the_approximate_search_reports_its_own_recall(tmp_path, model, collections, monkeypatch):

@@ -51,19 +51,22 @@ def submit(tmp_path_factory, java):
         ("worker.Worker", "--cores", 1, "--memory", "1g", "--work-dir", folder / f"worker{n}", master) for n in range(2)
     ]
 
-    def submitted(job, *words):
+    # The dependencies without cosalign, as on nodes that an administrator set up.
+    shutil.copytree(
+        folder / "driver",
+        folder / "bare",
+        symlinks=True,
+        ignore=shutil.ignore_patterns("cosalign*"),
+        copy_function=os.link,
+    )
+
+    def submitted(job, *words, packed=True):
         pythons = {
             "PYSPARK_DRIVER_PYTHON": str(folder / "driver/bin/python"),
-            "PYSPARK_PYTHON": "./environment/bin/python",
+            "PYSPARK_PYTHON": "./environment/bin/python" if packed else str(folder / "bare/bin/python"),
         }
-        command = [
-            SPARK / "bin/spark-submit",
-            "--master",
-            master,
-            "--archives",
-            f"{archive}#environment",
-            f"jobs/{job}.py",
-        ]
+        archives = ("--archives", f"{archive}#environment") * packed
+        command = [SPARK / "bin/spark-submit", "--master", master, *archives, f"jobs/{job}.py"]
         ended = subprocess.run(
             [*command, *map(str, words), "--json"],
             cwd=folder,
@@ -104,6 +107,7 @@ def submit(tmp_path_factory, java):
                 time.sleep(0.2)
         yield submitted
     shutil.rmtree(folder / "driver")
+    shutil.rmtree(folder / "bare")
 
 
 @pytest.fixture
@@ -136,6 +140,13 @@ def test_row_jobs(tmp_path, submit, unseen, model, job, flags):
     words = (unseen, *("--model", model) * (job != "ingest"), "--out")
     run(job, *words, tmp_path / "local")
     submit(job, *words, tmp_path / "cluster", *flags, "--partitions", 4)
+    assert_same_rows(tmp_path / "local", tmp_path / "cluster")
+
+
+@slow
+def test_cosalign_sends_its_own_code(tmp_path, submit, unseen, model):
+    run("score", unseen, "--model", model, "--out", tmp_path / "local")
+    submit("score", unseen, "--model", model, "--out", tmp_path / "cluster", packed=False)
     assert_same_rows(tmp_path / "local", tmp_path / "cluster")
 
 

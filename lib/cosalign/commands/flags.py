@@ -123,8 +123,8 @@ COMMANDS = {
     "mine": command(
         "Find the translation pairs in two monolingual collections",
         place("source", "sentences in one language"), place("target", "sentences in another"), _MODEL, *_ROWS_OUT,
-        flag("--threshold", "X", "the least margin", 1.18, type=number(float, 0)),
-        flag("--min-score", "X", "the least score", 0.8, type=_SHARE),
+        flag("--threshold", "X", "the least margin", 1.1, type=number(float, 0)),
+        flag("--min-score", "X", "the least score (default: the lower a pair's margin, the more)", type=_SHARE),
         switch("--exact", "compare every sentence with every other, however many there are"),
         flag("--probes", "N", "otherwise, how many clusters each sentence searches", 32, type=number(int, 1, 1024)),
         flag("--within", "COLUMN", "pair only sentences that agree in this column"),

@@ -34,6 +34,8 @@ from cosalign.tasks.running import Keyed, Runner, Shared
 from cosalign.tasks.search import BLOCK_SENTENCES, Block, Found, save_arrays, search
 
 EXACT_PRODUCTS = 100_000**2 // 2  # up to this many comparisons, an index saves too little
+# A high score makes up for a low margin, and the reverse. Chosen on pairs held out from training text.
+_EVEN_MARGIN, _LOG_ODDS_A_MARGIN = 1.38, 15
 _CHECKED = 2000
 _PAIRS_A_FILE = 200_000
 _ROWS = pa.schema({"id": pa.string(), "text": pa.string()})
@@ -43,7 +45,7 @@ _ROWS = pa.schema({"id": pa.string(), "text": pa.string()})
 class MineSettings:
     langs: tuple[str, str]
     threshold: float
-    min_score: float
+    min_score: float | None
     exact: bool
     probes: int
     within: str | None
@@ -53,6 +55,11 @@ class MineSettings:
     def columns(self) -> pa.Schema:
         texts = dict.fromkeys([*(f"{lang}_id" for lang in self.langs), *self.langs], pa.string())
         return pa.schema(texts | {"margin": pa.float32(), "score": pa.float32()})
+
+    def least_scores(self, margins: Floats) -> Array | float:
+        if self.min_score is not None:
+            return self.min_score
+        return np.asarray(1 / (1 + np.exp(np.minimum(_LOG_ODDS_A_MARGIN * (margins - _EVEN_MARGIN), 50))))
 
 
 def _as_text(batch: Batch, column: str) -> Strings:
@@ -189,15 +196,13 @@ def _write_pairs(
         scores = shared()[0].score(
             one_chunk(tables[0]["text"]), one_chunk(tables[1]["text"]), settings.langs, threads=None
         )
-        columns = [
-            *(table[name] for name in _ROWS.names for table in tables),
-            chosen()[1][bucket * size :][:size],
-            scores,
-        ]
+        own = chosen()[1][bucket * size :][:size]
+        columns = [*(table[name] for name in _ROWS.names for table in tables), own, scores]
+        kept = scores >= settings.least_scores(own)
         writer = TableWriter(staging / (name := uuid.uuid4().hex), settings.columns)
-        writer.write(pa.table(columns, schema=settings.columns).filter(scores >= settings.min_score))
+        writer.write(pa.table(columns, schema=settings.columns).filter(kept))
         if writer.close():
-            yield bucket, (bucket, name, bucket * size + np.flatnonzero(scores >= settings.min_score))
+            yield bucket, (bucket, name, bucket * size + np.flatnonzero(kept))
 
     blocks = [(side, block) for side in range(2) for block in sides[side]]
     return runner.shuffle(send, blocks, (len(list(spans(len(pairs), size))), join)) if len(pairs) else []
