@@ -124,6 +124,15 @@ def test_filter_learns_from_the_noisy_corpus_itself(tmp_path):
     assert "--model" in fails("filter", write_tsv(tmp_path / "few.tsv", rows[:50]), "--out", tmp_path / "few")
 
 
+def test_a_duplicate_has_the_same_text_in_the_same_language(tmp_path, model):
+    a, b = PAIRS[0]
+    files = write_tsv(tmp_path / "a.tsv", [(b, a), *PAIRS]), write_tsv(tmp_path / "b.tsv", [(b, a)], ("en", "fr"))
+    run("filter", *files, "--model", model, "--out", tmp_path / "out")
+    rejected = pd.read_parquet(tmp_path / "out/_rejected").query("source_line == 2").sort_values("source_file")
+    assert rejected["reason"].tolist() == ["wrong_language", "duplicate"]
+    assert (a, b) in set(rows_of(tmp_path / "out")[["fr", "en"]].itertuples(index=False, name=None))
+
+
 @pytest.fixture
 def collections(tmp_path):
     for side, lang in enumerate(("fr", "en")):

@@ -120,9 +120,8 @@ def _filter(
     corpus = FileCorpus(cut(sources, runner, staging, args.partitions), runner)
     judge, found = _judge(args, corpus, settings, encoder, bool(stored))
     if "duplicate" not in args.skip:
-        corpus = FileCorpus(
-            deduplicate(corpus.parts, runner, staging, partial(keys_of_pairs, judge.rules.tokenizer)), runner
-        )
+        keys_of = partial(keys_of_pairs, judge.rules.tokenizer, judge.known)
+        corpus = FileCorpus(deduplicate(corpus.parts, runner, staging, keys_of), runner)
     shared = runner.share(judge)
     threshold = _threshold(args, corpus, judge, shared, found, settings.choose_pivot())
 

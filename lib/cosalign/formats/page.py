@@ -66,6 +66,7 @@ class Page:
             figure = Figure((8.5, height), layout="constrained")
             axes = figure.subplots()
             axes.set(xlabel=x, ylabel=y)
+            axes.yaxis.labelpad = 12  # the browser's font may be wider than the one that was measured
             axes.spines[["top", "right"]].set_visible(False)
             yield axes
             drawn = io.BytesIO()

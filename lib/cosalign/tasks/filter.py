@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from cosalign.core.arrays import Array, Floats, one_chunk
 from cosalign.core.calibration import share_of_good
+from cosalign.core.hashing import combine, hash_strings
 from cosalign.core.tokens import Tokenizer
 from cosalign.core.training import Pairs
 from cosalign.errors import InputError
@@ -31,8 +32,13 @@ _ROUNDS = 2
 _LEVELS = 1 << 18
 
 
-def keys_of_pairs(tokenizer: Tokenizer, batch: Batch) -> Array:
-    return pair_keys(*(tokenizer.keys(batch.text(text)) for text in batch.texts))
+def keys_of_pairs(tokenizer: Tokenizer, known: tuple[str, ...] | None, batch: Batch) -> Array:
+    """Each side counts with its language: a row whose sides are swapped must not displace the right one."""
+    sides = [tokenizer.keys(batch.text(text)) for text in batch.texts]
+    for *langs, mask in language_pairs(batch, batch.texts, known):
+        for keys, lang in zip(sides, hash_strings(pa.array(langs)), strict=True):
+            keys[mask] = combine(keys[mask], np.full_like(keys[mask], lang))
+    return pair_keys(*sides)
 
 
 def _fold(keys: Array, folds: int) -> Array:
