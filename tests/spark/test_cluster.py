@@ -1,6 +1,7 @@
 """spark-submit on a standalone master with two workers, from the built package alone.
 
-COSALIGN_DIST names the folder that scripts/package.sh wrote. With COSALIGN_EVERY_COMMAND=1, all jobs are submitted.
+COSALIGN_DIST names the folder that scripts/package.sh wrote. With COSALIGN_EVERY_COMMAND=1, all jobs are submitted,
+for which the package needs the `sparse` extra.
 """
 
 import json
