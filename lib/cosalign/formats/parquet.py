@@ -138,7 +138,7 @@ class TableWriter:
                 compression=dict.fromkeys(flat, "snappy"),
                 use_dictionary=[name for name in flat if name in ("source_file", "reason", "lang")],
                 write_statistics=[name for name in flat if self._schema.field(name).type != pa.string()],
-                write_batch_size=1 << 15,
+                write_batch_size=1 << 18,
             )
         if self._held:
             self._writer.write_table(pa.concat_tables(self._held))
