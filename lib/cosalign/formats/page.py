@@ -18,7 +18,8 @@ from cosalign.formats.storage import Location
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; color: #1c2330 }
-h2 { margin-top: 2.2rem } img { max-width: 100% } div { overflow-x: auto } table { border-collapse: collapse }
+h2 { margin-top: 2.2rem } img { max-width: 100% } div { overflow-x: auto }
+table { border-collapse: collapse; margin-bottom: 1rem }
 th, td { padding: .25rem .7rem; text-align: left; vertical-align: top; border-bottom: 1px solid #dde }
 td { overflow-wrap: break-word; font-variant-numeric: tabular-nums } th { background: #f2f4f8 }
 """
