@@ -52,16 +52,11 @@ def submit(tmp_path_factory, java):
         ("worker.Worker", "--cores", 1, "--memory", "1g", "--work-dir", folder / f"worker{n}", master) for n in range(2)
     ]
 
-    # The dependencies without cosalign, as on nodes that an administrator set up.
-    shutil.copytree(
-        folder / "driver",
-        folder / "bare",
-        symlinks=True,
-        ignore=shutil.ignore_patterns("cosalign*"),
-        copy_function=os.link,
-    )
-
     def submitted(job, *words, packed=True):
+        if not packed:
+            # The dependencies without cosalign, as on nodes that an administrator set up.
+            without = shutil.ignore_patterns("cosalign*")
+            shutil.copytree(folder / "driver", folder / "bare", symlinks=True, ignore=without, copy_function=os.link)
         pythons = {
             "PYSPARK_DRIVER_PYTHON": str(folder / "driver/bin/python"),
             "PYSPARK_PYTHON": "./environment/bin/python" if packed else str(folder / "bare/bin/python"),
@@ -76,7 +71,7 @@ def submit(tmp_path_factory, java):
             timeout=300,
         )
         assert ended.returncode == 0, ended
-        for unpacked in folder.glob("worker*/app-*"):
+        for unpacked in (*folder.glob("worker*/app-*"), *folder.glob("bare")):
             shutil.rmtree(unpacked, ignore_errors=True)
         return json.loads(ended.stdout)
 
@@ -108,7 +103,6 @@ def submit(tmp_path_factory, java):
                 time.sleep(0.2)
         yield submitted
     shutil.rmtree(folder / "driver")
-    shutil.rmtree(folder / "bare")
 
 
 @pytest.fixture

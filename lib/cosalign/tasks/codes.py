@@ -47,9 +47,12 @@ class Lexicon:
             make_unit(vectors)
         if self.centre is not None:
             vectors[~empty_rows(vectors)] -= self.centre
+        if self.map.matrix is None:
+            return vectors
+        out = np.empty((len(vectors), self.map.matrix.shape[1]), np.float32)
         with team(None if len(vectors) > BLOCK else 1) as workers:
-            blocks = workers.map(lambda span: self.map.apply(vectors[span]), spans(len(vectors), BLOCK))
-        return np.concatenate(blocks) if blocks else self.map.apply(vectors)
+            workers.map(lambda span: self.map.apply(vectors[span], out[span]), spans(len(vectors), BLOCK))
+        return out
 
     def vectors(self, words: Strings) -> Floats:
         return self.prepared(self.table.lookup(words))

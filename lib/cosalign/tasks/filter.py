@@ -37,7 +37,7 @@ def keys_of_pairs(tokenizer: Tokenizer, known: tuple[str, ...] | None, batch: Ba
     sides = [tokenizer.keys(batch.text(text)) for text in batch.texts]
     for *langs, mask in language_pairs(batch, batch.texts, known):
         for keys, lang in zip(sides, hash_strings(pa.array(langs)), strict=True):
-            keys[mask] = combine(keys[mask], np.full_like(keys[mask], lang))
+            keys[mask] = combine(keys[mask], lang)
     return pair_keys(*sides)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.special import expit
 
 from cosalign.core.arrays import Array, Floats, Strings, offsets_of, one_chunk, spans
 from cosalign.core.hashing import combine, hash_strings
@@ -59,7 +60,7 @@ class MineSettings:
     def least_scores(self, margins: Floats) -> Array | float:
         if self.min_score is not None:
             return self.min_score
-        return np.asarray(1 / (1 + np.exp(np.minimum(_LOG_ODDS_A_MARGIN * (margins - _EVEN_MARGIN), 50))))
+        return np.asarray(expit(_LOG_ODDS_A_MARGIN * (_EVEN_MARGIN - margins)))
 
 
 def _as_text(batch: Batch, column: str) -> Strings:
