@@ -19,13 +19,16 @@ needs_data = pytest.mark.skipif(
     not DATA.is_dir(), reason="the real corpora are absent; COSALIGN_DATA names their folder"
 )
 
-WORDS, WIDTH = 300, 16
+WORDS = 300
+WIDTH = 16
 SYLLABLES = {"en": ("bdgkpt", "ae"), "fr": ("flmnrs", "iou"), "ru": ("бвгджз", "аоуы"), "xx": ("qwxzhj", "y")}
 TAGS = ("NOUN", "VERB", "ADJ", "ADP")
 
 
 def lexicon(lang):
-    rng, (consonants, vowels), words = np.random.default_rng(len(SYLLABLES[lang][1])), SYLLABLES[lang], {}
+    rng = np.random.default_rng(len(SYLLABLES[lang][1]))
+    (consonants, vowels) = SYLLABLES[lang]
+    words = {}
     while len(words) < WORDS:
         words["".join(rng.choice(list(consonants)) + rng.choice(list(vowels)) for _ in range(rng.integers(2, 5)))] = (
             None
@@ -37,7 +40,8 @@ LEXICONS = {lang: lexicon(lang) for lang in SYLLABLES}
 
 
 def meanings(count, seed=0):
-    rng, weights = np.random.default_rng(seed), 1 / np.arange(10, WORDS + 10)
+    rng = np.random.default_rng(seed)
+    weights = 1 / np.arange(10, WORDS + 10)
     return [rng.choice(WORDS, rng.integers(5, 15), p=weights / weights.sum()) for _ in range(count)]
 
 
@@ -87,7 +91,8 @@ def call(*words, spark=False):
     command = COMMANDS.get(words[0]) or COMMANDS.get(" ".join(words[:2]))
     if command and not spark and "--master" not in words and any(flag.key == "master" for flag in command.flags):
         words += ["--master", "none"]
-    out, err = io.TextIOWrapper(io.BytesIO(), write_through=True), io.StringIO()
+    out = io.TextIOWrapper(io.BytesIO(), write_through=True)
+    err = io.StringIO()
     with redirect_stdout(out), redirect_stderr(err):
         status = main(words)
     return status, out.buffer.getvalue().decode(), err.getvalue()

@@ -37,7 +37,8 @@ def test_a_missing_extra_is_named(tmp_path, corpus, model, monkeypatch):
 
 
 def test_without_java(tmp_path, unseen):
-    program, bare = "from cosalign.cli import main; raise SystemExit(main())", os.environ | {"JAVA_HOME": str(tmp_path)}
+    program = "from cosalign.cli import main; raise SystemExit(main())"
+    bare = os.environ | {"JAVA_HOME": str(tmp_path)}
     ended = python(program, "ingest", unseen, "--out", tmp_path / "out", "--quiet", env=bare)
     assert ended.returncode == 1 and ended.stderr.count("\n") == 1 and "--master none" in ended.stderr
     assert not (tmp_path / "out").exists()

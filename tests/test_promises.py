@@ -18,8 +18,8 @@ import pytest
 import cosalign
 import cosalign.spark
 from cosalign.commands.flags import COMMANDS
-from cosalign.formats.manifest import FORMAT_VERSIONS
-from cosalign.formats.table import load_table
+from cosalign.formats.store.manifest import FORMAT_VERSIONS
+from cosalign.formats.vectors.table import load_table
 from support import LEXICONS, parallel, run, treebank, word_vectors, write_tsv, write_vectors
 
 FIXTURES = Path(__file__).with_name("fixtures")

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 from cosalign.errors import CosalignError, InputError
 
 if TYPE_CHECKING:
-    from cosalign.core.lasso import sparse_code
-    from cosalign.core.pooling import dct_encode
+    from cosalign.core.embed.pooling import dct_encode
+    from cosalign.core.sparse.lasso import sparse_code
     from cosalign.model import Model
 
 __version__ = "0.1.0"
 __all__ = ["CosalignError", "InputError", "Model", "dct_encode", "sparse_code"]
 
-_HOMES = {"Model": "model", "dct_encode": "core.pooling", "sparse_code": "core.lasso"}
+_HOMES = {"Model": "model", "dct_encode": "core.embed.pooling", "sparse_code": "core.sparse.lasso"}
 
 
 def __getattr__(name: str) -> Any:

@@ -52,7 +52,8 @@ def _config_words(path: str, flags: Sequence[Flag]) -> list[str]:
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot be read as TOML: {getattr(error, 'strerror', error)}") from None
     by_key = {name.lstrip("-").replace("_", "-"): flag for flag in flags for name in flag.names}
-    options, positionals = [], {}
+    options = []
+    positionals = {}
     for key, value in config.items():
         flag = by_key.get("inputs" if key == "input" else key.replace("_", "-"))
         if flag is None or flag.key == "config":
@@ -60,7 +61,8 @@ def _config_words(path: str, flags: Sequence[Flag]) -> list[str]:
         if isinstance(value, dict):
             value = [f"{lang}={item}" for lang, item in value.items()]
         values = [str(item) for item in (value if isinstance(value, list) else [value])]
-        action, name = flag.options.get("action"), flag.names[0]
+        action = flag.options.get("action")
+        name = flag.names[0]
         if not name.startswith("-"):
             positionals[flags.index(flag)] = values
         elif action == "store_true":
@@ -120,7 +122,8 @@ def _run(name: str, args: argparse.Namespace) -> None:
         raise InputError("--json and --out - both need standard output")
     # spark-submit joins our standard error to its standard output.
     silent = args.json and "PYSPARK_GATEWAY_PORT" in os.environ
-    logger, messages = logging.getLogger("cosalign"), _Messages(silent)
+    logger = logging.getLogger("cosalign")
+    messages = _Messages(silent)
     logger.setLevel(logging.WARNING if args.quiet or silent else logging.INFO)
     logger.addHandler(messages)
     try:
@@ -160,14 +163,16 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise InputError(f"unknown command {' '.join(words[:2])!r}; there are: {', '.join(near)}")
         return 0
     except KeyboardInterrupt:
-        status, message = 1, "interrupted"
+        status = 1
+        message = "interrupted"
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader has gone, as `head` does
         return 1
     except Exception as error:
         if "--verbose" in words and not isinstance(error, InputError):
             raise
-        status, message = getattr(error, "exit_status", 1), str(error)
+        status = getattr(error, "exit_status", 1)
+        message = str(error)
         if not isinstance(error, CosalignError | OSError):
             message = f"{type(error).__name__}: {message} (--verbose shows where)"
     print(f"cosalign: error: {printable(message)}", file=sys.stderr)

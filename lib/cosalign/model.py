@@ -11,35 +11,37 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cosalign.core.arrays import Floats, Strings, bounded_spans, make_strings, one_chunk, string_buffers
-from cosalign.core.calibration import Calibration
-from cosalign.core.embedding import CACHE_BYTES, Embedded, Embedder, TableEmbedder
-from cosalign.core.evidence import Side, evidence
-from cosalign.core.hashing import number_distinct
-from cosalign.core.length import add_lengths
-from cosalign.core.maps import Map
-from cosalign.core.pooling import Pooling, make_unit
-from cosalign.core.tables import LearnedTable, PretrainedTable, Table
-from cosalign.core.threads import Team, team
-from cosalign.core.tokens import TOKENIZER_VERSION, Tokenizer
-from cosalign.core.vocabulary import Vocabulary
+from cosalign.core.embed.embedding import CACHE_BYTES, Embedded, Embedder, TableEmbedder
+from cosalign.core.embed.length import add_lengths
+from cosalign.core.embed.maps import Map
+from cosalign.core.embed.pooling import Pooling, make_unit
+from cosalign.core.embed.tables import LearnedTable, PretrainedTable, Table
+from cosalign.core.match.calibration import Calibration
+from cosalign.core.match.evidence import Side, evidence
+from cosalign.core.runtime.arrays import Floats, Strings, bounded_spans, make_strings, one_chunk, string_buffers
+from cosalign.core.runtime.hashing import number_distinct
+from cosalign.core.runtime.threads import Team, team
+from cosalign.core.text.tokens import TOKENIZER_VERSION, Tokenizer
+from cosalign.core.text.vocabulary import Vocabulary
 from cosalign.errors import InputError
 from cosalign.formats import languages
-from cosalign.formats.blobs import Blob, arrays_under, commit_blobs, load_blobs
-from cosalign.formats.manifest import MANIFEST, Manifest, read_manifest, signature_of
-from cosalign.formats.output import writing
-from cosalign.formats.storage import Location
-from cosalign.formats.transformer import TransformerEmbedder
+from cosalign.formats.store.blobs import Blob, arrays_under, commit_blobs, load_blobs
+from cosalign.formats.store.manifest import MANIFEST, Manifest, read_manifest, signature_of
+from cosalign.formats.store.output import writing
+from cosalign.formats.store.storage import Location
+from cosalign.formats.vectors.transformer import TransformerEmbedder
 
 # A chunk's tokens and vectors stay in the processor's cache from one stage to the next.
-_CHUNK_ROWS, _CHUNK_BYTES = 2048, 1 << 19
+_CHUNK_ROWS = 2048
+_CHUNK_BYTES = 1 << 19
 
 
 class Encoder:
     """All that a model can do, for the rest of the package. Users get the small `Model` around it."""
 
     def __init__(self, manifest: Manifest, blobs: Mapping[str, Blob]) -> None:
-        self.manifest, self.blobs = manifest, dict(blobs)
+        self.manifest = manifest
+        self.blobs = dict(blobs)
         self.settings = manifest["settings"]
         self.langs: tuple[str, ...] = tuple(self.settings["langs"])
         self.pooling = Pooling(tuple(self.settings["gains"]), self.settings["pooling"] == "mean")
@@ -68,7 +70,8 @@ class Encoder:
 
     def extended(self, blobs: Mapping[str, Blob], **fields: Any) -> Encoder:
         other = Encoder(self.manifest | fields, self.blobs | dict(blobs))
-        other._made, other.manifest["signature"] = self._made, other.signature
+        other._made = self._made
+        other.manifest["signature"] = other.signature
         return other
 
     @property
@@ -127,7 +130,8 @@ class Encoder:
         return 1 if self.settings["words"] == "transformer" else asked
 
     def _finish(self, words: Embedded, lang: str, out: Floats | None = None) -> Floats:
-        own, usual = self.map(lang), self._arrays("length", lang)
+        own = self.map(lang)
+        usual = self._arrays("length", lang)
         if usual:
             out = words.pool(self.pooling, out)
             add_lengths(out, words.log_lengths() - usual["offset"][0])
@@ -149,7 +153,8 @@ class Encoder:
 
         def fill(start: int) -> None:
             # Python strings are converted here, so that one thread does it while the others are in kernels.
-            strings, rows = as_strings(texts[start : start + _CHUNK_ROWS]), out[start : start + _CHUNK_ROWS]
+            strings = as_strings(texts[start : start + _CHUNK_ROWS])
+            rows = out[start : start + _CHUNK_ROWS]
             for span in chunks(strings):
                 self._finish(embedder.embed(strings[span]), lang, rows[span])
 
@@ -158,7 +163,9 @@ class Encoder:
         return out
 
     def _side(self, texts: Strings, lang: str) -> Side:
-        embedder, own, tokens = self.embedder(lang), self.map(lang), self.tokenizer.scan(texts)
+        embedder = self.embedder(lang)
+        own = self.map(lang)
+        tokens = self.tokenizer.scan(texts)
         words = embedder.resolve(tokens) if isinstance(embedder, TableEmbedder) else embedder.embed(texts)
         vectors = self._finish(words, lang)
         if own.matrix is not None:
@@ -190,7 +197,8 @@ class Encoder:
         order = sorted(
             range(2), key=lambda side: (langs[side] == self.settings["pivot"], self.langs.index(langs[side]))
         )
-        texts, langs = [(first, second)[side] for side in order], [langs[side] for side in order]
+        texts = [(first, second)[side] for side in order]
+        langs = [langs[side] for side in order]
         arrays = self._arrays("calibration", langs[0]) if langs[1] == self.settings["pivot"] else {}
         arrays = arrays or self._groups.get("calibration", {})
         self.check_scoring()
@@ -223,7 +231,8 @@ class Model:
 
     def __init__(self, encoder: Encoder, path: str | None = None) -> None:
         """Not for users: get a model from `Model.load` or `cosalign.spark.fit`."""
-        self._encoder, self._path = encoder, path
+        self._encoder = encoder
+        self._path = path
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Model:
@@ -263,7 +272,8 @@ class Model:
         threads: int | None = None,
     ) -> Floats:
         """float32 (n,): the probability that each pair's sides are translations; 0 if one has no usable token."""
-        first, second = as_strings(_listed(sources)), as_strings(_listed(targets))
+        first = as_strings(_listed(sources))
+        second = as_strings(_listed(targets))
         if len(first) != len(second):
             raise InputError(f"{len(first):,} sources but {len(second):,} targets")
         if isinstance(langs, str) or len(langs) != 2:

@@ -46,7 +46,8 @@ def recombined(pairs: list[tuple[str, str]], count: int, seed: int = 0) -> Itera
     cut = [(*halves(a), *halves(b)) for a, b in pairs if len(b) > 60]
     random.Random(0).shuffle(cut)
     for n in range(count):
-        first, second = cut[n % len(cut)], cut[(n + 1 + n // len(cut) + 1000 * seed) % len(cut)]
+        first = cut[n % len(cut)]
+        second = cut[(n + 1 + n // len(cut) + 1000 * seed) % len(cut)]
         yield first[0] + second[1], first[2] + second[3]
 
 
@@ -68,7 +69,8 @@ class Measured:
 
 def measured(*words: object) -> Measured:
     """Run a cosalign command, watching every process under it."""
-    peaks, started = dict.fromkeys(("driver", "worker", "JVM", "all"), 0), time.perf_counter()
+    peaks = dict.fromkeys(("driver", "worker", "JVM", "all"), 0)
+    started = time.perf_counter()
     with tempfile.TemporaryFile() as out:
         driver = psutil.Popen([sys.executable, "-m", "cosalign", *map(str, words), "--json", "--quiet"], stdout=out)
         while driver.poll() is None:

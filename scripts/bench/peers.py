@@ -35,8 +35,8 @@ from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from cosalign import Model
-from cosalign.core.hashing import hash_strings
-from cosalign.core.retrieval import rank
+from cosalign.core.runtime.hashing import hash_strings
+from cosalign.core.search.retrieval import rank
 
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 THREADS = 2
@@ -61,7 +61,8 @@ def minilm(work: Path) -> tuple[Encode, Encode]:
     from sentence_transformers import SentenceTransformer
 
     torch.set_num_threads(THREADS)
-    model, path = SentenceTransformer(MINILM, device="cpu"), work / "minilm-int8.onnx"
+    model = SentenceTransformer(MINILM, device="cpu")
+    path = work / "minilm-int8.onnx"
     if not path.exists():
 
         class States(torch.nn.Module):
@@ -88,7 +89,8 @@ def minilm(work: Path) -> tuple[Encode, Encode]:
     session = onnxruntime.InferenceSession(path, options)
 
     def quantised(texts: list[str]) -> np.ndarray:
-        order, out = np.argsort(list(map(len, texts))), np.empty((len(texts), 384), np.float32)
+        order = np.argsort(list(map(len, texts)))
+        out = np.empty((len(texts), 384), np.float32)
         for rows in np.array_split(order, max(1, len(texts) // 16)):
             batch = model.tokenizer(
                 [texts[row] for row in rows], padding=True, truncation=True, max_length=128, return_tensors="np"
@@ -132,10 +134,8 @@ def averaging_peers(pairs: list[tuple[str, str]]) -> dict[str, tuple[Encode, Cal
         "spark.sql.execution.arrow.pyspark.enabled": True,
     }
     spark = SparkSession.builder.master(f"local[{THREADS}]").config(map=settings).getOrCreate()
-    shared, splitter = (
-        spark.sparkContext.broadcast({word: table[word] for word in table.index_to_key}),
-        RegexTokenizer(inputCol="text", outputCol="words", pattern=r"(?U)\w+|\S", gaps=False),
-    )
+    shared = spark.sparkContext.broadcast({word: table[word] for word in table.index_to_key})
+    splitter = RegexTokenizer(inputCol="text", outputCol="words", pattern=r"(?U)\w+|\S", gaps=False)
 
     def frame(texts: list[str]):
         return spark.createDataFrame(pd.DataFrame({"text": texts}))
@@ -170,7 +170,8 @@ def averaging_peers(pairs: list[tuple[str, str]]) -> dict[str, tuple[Encode, Cal
 
 def rate(encode: Callable[[list[str]], object], texts: list[str]) -> float:
     """Sentences a second, on as many as take a few seconds. Fresh strings, so that no UTF-8 copy is at hand."""
-    count, encode_seconds = 100, 0.0
+    count = 100
+    encode_seconds = 0.0
     while encode_seconds < 1.5 and count < len(texts):
         count = min(len(texts), count * 4)
         some = [(text + " ")[:-1] for text in texts[:count]]
@@ -184,7 +185,8 @@ def ours(path: Path, lang: str, texts: list[str], threads: int = THREADS, repeat
     """The best of several, each with a new model, whose cache of words is empty."""
     rates = []
     for _ in range(repeats):
-        model, some = Model.load(path), [(text + " ")[:-1] for text in texts]
+        model = Model.load(path)
+        some = [(text + " ")[:-1] for text in texts]
         rates.append(
             len(texts) / best_seconds(lambda model=model, some=some: model.encode(some, lang, threads=threads), 1)
         )
@@ -215,11 +217,16 @@ def main() -> None:
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     threadpool_limits(THREADS)
-    (neural, quantised), static = minilm(args.work), model2vec(args.work)
-    rows, scripts, points = [], [], {}
+    (neural, quantised) = minilm(args.work)
+    static = model2vec(args.work)
+    rows = []
+    scripts = []
+    points = {}
     for lang in LANGS:
-        model, test = learned_model(args, lang), read(news_test(args.data, lang), [lang, "en"]).to_pydict()
-        texts, loaded = [text for text, _ in recombined(long_pairs(args.data, lang), 300_000)], Model.load(model)
+        model = learned_model(args, lang)
+        test = read(news_test(args.data, lang), [lang, "en"]).to_pydict()
+        texts = [text for text, _ in recombined(long_pairs(args.data, lang), 300_000)]
+        loaded = Model.load(model)
         found = {
             "cosalign": (
                 ours(model, lang, texts),
@@ -246,16 +253,21 @@ def main() -> None:
                 # Only its speed is measured, which more training does not change.
                 flags = ("--dim", 256, "--epochs", 1, "--master", "none")
                 cosalign("fit", args.data / f"parallel/train/en-{lang}", "--out", narrow, *flags)
-            gain, equal = thread_gain(model, lang, texts), ours(narrow, lang, texts)
+            gain = thread_gain(model, lang, texts)
+            equal = ours(narrow, lang, texts)
             scripts.append([lang, f"{gain:.2f}", f"{equal:,.0f}", f"{equal / found['model2vec'][0]:.1f}"])
         if lang == "es":
-            points, spanish = found, (test, texts)
+            points = found
+            spanish = (test, texts)
     print_table(["P@1 at sentences a second", "cosalign", "MiniLM", "model2vec", "times MiniLM"], rows)
     print_table(["", "two threads over one", "--dim 256", "times model2vec (256)"], scripts)
 
-    german, (test, texts) = read(args.data / "parallel/test/ntrex128.tsv.xz", ["de", "en"]).to_pydict(), spanish
-    x, y = unit(neural(german["de"])), unit(neural(german["en"]))
-    pairs, labels = list(recombined(long_pairs(args.data, "de"), 300_000)), np.arange(2 * len(x) - 1) < len(x)
+    german = read(args.data / "parallel/test/ntrex128.tsv.xz", ["de", "en"]).to_pydict()
+    (test, texts) = spanish
+    x = unit(neural(german["de"]))
+    y = unit(neural(german["en"]))
+    pairs = list(recombined(long_pairs(args.data, "de"), 300_000))
+    labels = np.arange(2 * len(x) - 1) < len(x)
     scores = Model.load(learned_model(args, "de")).score(
         german["de"] + german["de"][1:], german["en"] + german["en"][:-1], ("de", "en")
     )

@@ -29,7 +29,10 @@ def write(path: Path, rows: Iterable[Iterable[str]]) -> Path:
 
 
 def fit_and_encode(args: argparse.Namespace) -> list[list[object]]:
-    pairs, rows, model, out = long_pairs(args.data, "fr"), [], args.work / "scaled", args.work / "out"
+    pairs = long_pairs(args.data, "fr")
+    rows = []
+    model = args.work / "scaled"
+    out = args.work / "out"
     vectors = [
         f"fr={args.data}/vectors/fr.fasttext-oscar.300d.vec.gz",
         f"en={args.data}/vectors/en.word2vec-googlenews.300d.vec.gz",
@@ -60,11 +63,14 @@ def fit_and_encode(args: argparse.Namespace) -> list[list[object]]:
 
 def mining(args: argparse.Namespace) -> list[list[object]]:
     """The crowds come from different halves of the corpus, so the hidden test pairs are the only translations."""
-    pairs, rows, out = long_pairs(args.data, "es"), [], args.work / "mined"
+    pairs = long_pairs(args.data, "es")
+    rows = []
+    out = args.work / "mined"
     hidden = read(args.data / "parallel/test/ntrex128.tsv.xz", ["es", "en"]).to_pydict()
     gold = write(args.work / "gold", ((f"es-{n}", f"en-{n}") for n in range(len(hidden["es"]))))
     for count in (100_000, 1_000_000):
-        files, found = [], {}
+        files = []
+        found = {}
         for side, lang in enumerate(("es", "en")):
             half = pairs[side * len(pairs) // 2 :][: len(pairs) // 2]
             texts = [*hidden[lang], *(pair[side] for pair in recombined(half, count - len(hidden[lang])))]
@@ -82,7 +88,10 @@ def mining(args: argparse.Namespace) -> list[list[object]]:
 
 def tables(args: argparse.Namespace) -> list[list[object]]:
     """Two million words of 300 random values, 2.4 GB: imported, coded, and mapped by several workers."""
-    rng, rows, table, codes = np.random.default_rng(0), [], args.work / "large", args.work / "codes"
+    rng = np.random.default_rng(0)
+    rows = []
+    table = args.work / "large"
+    codes = args.work / "codes"
     real = f"en={args.data}/vectors/en.word2vec-googlenews.300d.vec.gz"
     with (path := args.work / "large.bin").open("wb") as file:
         file.write(b"2000000 300\n")
@@ -106,7 +115,7 @@ def tables(args: argparse.Namespace) -> list[list[object]]:
 
 
 def shared_table(path: Path) -> None:
-    from cosalign.formats.table import load_table
+    from cosalign.formats.vectors.table import load_table
     from cosalign.spark.runner import SparkRunner
     from cosalign.spark.session import Session
 
@@ -121,7 +130,9 @@ def shared_table(path: Path) -> None:
 def ingest(args: argparse.Namespace) -> list[list[object]]:
     from xml.sax.saxutils import escape
 
-    pairs, rows, out = long_pairs(args.data, "fr"), [], args.work / "out"
+    pairs = long_pairs(args.data, "fr")
+    rows = []
+    out = args.work / "out"
     unit = '<tu><tuv xml:lang="fr"><seg>{}</seg></tuv><tuv xml:lang="en"><seg>{}</seg></tuv></tu>\n'
     blocks = {"big.tmx": "".join(unit.format(*map(escape, pair)) for pair in pairs).encode()}
     blocks |= {

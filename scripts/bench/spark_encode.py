@@ -22,7 +22,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql.functions import pandas_udf
 
 from cosalign.cli import main as cosalign
-from cosalign.core.vocabulary import Vocabulary
+from cosalign.core.text.vocabulary import Vocabulary
 from cosalign.model import Encoder, chunks
 
 TOKEN = re.compile(r"[^\W_]+|\S")
@@ -36,7 +36,8 @@ def scipy_pool(text: str, words: dict[str, np.ndarray], width: int = 300) -> np.
 
 def obvious_job(spark: SparkSession, source: Path, out: Path, words: dict[str, np.ndarray], encoder: Encoder) -> None:
     """A broadcast dict, SciPy for each sentence, a pandas UDF, and Spark's writer."""
-    shared, (matrix, shift) = spark.sparkContext.broadcast(words), map(np.array, vars(encoder.map("fr")).values())
+    shared = spark.sparkContext.broadcast(words)
+    (matrix, shift) = map(np.array, vars(encoder.map("fr")).values())
 
     def encode(texts):
         pooled = np.array([scipy_pool(text, shared.value) for text in texts])
@@ -59,11 +60,9 @@ def main() -> None:
     parser.add_argument("--sentences", type=int, default=2_000_000)
     args = parser.parse_args()
     real = [fr for fr, _ in long_pairs(args.data, "fr")]
-    texts, model, out = (
-        pa.array(itertools.islice(itertools.cycle(real), args.sentences)),
-        args.work / "fr-mapped",
-        args.work / "out",
-    )
+    texts = pa.array(itertools.islice(itertools.cycle(real), args.sentences))
+    model = args.work / "fr-mapped"
+    out = args.work / "out"
     for name, some in (("sentences", texts), ("warm-up", texts[:40_000])):
         (args.work / name).mkdir(parents=True, exist_ok=True)
         for n, rows in enumerate(np.array_split(np.arange(len(some)), 2)):
@@ -77,7 +76,8 @@ def main() -> None:
     corpus = [args.data / f"parallel/train/en-fr/{name}.tsv.xz" for name in ("europarl", "wmt-news")]
     if not model.exists():
         measured("fit", *corpus, "--vectors", *vectors, "--dim", 256, "--out", model)
-    encoder, learned = Encoder.load(model), learned_model(args, "fr")
+    encoder = Encoder.load(model)
+    learned = learned_model(args, "fr")
     # Each spelling is resolved beforehand, so that the obvious job pays nothing for cosalign's fallbacks.
     spelled = Vocabulary.count(encoder.tokenizer, pa.array(real)).words
     words = {
@@ -86,7 +86,8 @@ def main() -> None:
         if row.any()
     }
 
-    some, embedder = texts[:100_000], encoder.embedder("fr")
+    some = texts[:100_000]
+    embedder = encoder.embedder("fr")
     kernel = best_seconds(lambda: [len(embedder.embed(some[span]).pool(encoder.pooling)) for span in chunks(some)])
     plain = best_seconds(lambda: [len(scipy_pool(text, words)) for text in real[:100_000]], 1)
     print(f"on one core: SciPy {1e5 / plain:,.0f} a second, the kernel {1e5 / kernel:,.0f}: {plain / kernel:.1f} times")
@@ -109,7 +110,9 @@ def main() -> None:
         "learned model, 512 values": ours("--model", learned),
         "the same with --master none": ours("--model", learned, "--master", "none"),
     }
-    rows, times, samples = [], [], []
+    rows = []
+    times = []
+    samples = []
     for name, job in jobs.items():
         # The UDF engine is there for agreement, so the warm-up's rows are enough.
         count, timed = (40_000, "warm-up") if "udf" in name else (args.sentences, "sentences")

@@ -11,28 +11,35 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from harness import arguments, best_seconds, learned_model, long_pairs, print_table
 
-from cosalign.core import training
-from cosalign.core.contrastive import Stepper
-from cosalign.core.dictionary import SpamsCoder, learn_atoms
-from cosalign.core.lasso import NativeCoder
-from cosalign.core.threads import team
-from cosalign.formats.columns import Request
-from cosalign.formats.inputs import find_sources
-from cosalign.formats.parquet import TableWriter, vector_column
-from cosalign.formats.splits import Split
-from cosalign.formats.storage import Location
-from cosalign.formats.table import load_table
+from cosalign.core.runtime.threads import team
+from cosalign.core.sparse.dictionary import SpamsCoder, learn_atoms
+from cosalign.core.sparse.lasso import NativeCoder
+from cosalign.core.train import training
+from cosalign.core.train.contrastive import Stepper
+from cosalign.formats.corpus.columns import Request
+from cosalign.formats.corpus.inputs import find_sources
+from cosalign.formats.corpus.parquet import TableWriter, vector_column
+from cosalign.formats.corpus.splits import Split
+from cosalign.formats.store.storage import Location
+from cosalign.formats.vectors.table import load_table
 from cosalign.model import Encoder, chunks
 
 
 def encoding(args, encoder: Encoder, texts: pa.Array) -> None:
-    count, embedder, file = len(texts), encoder.embedder("fr"), args.work / "stage.parquet"
+    count = len(texts)
+    embedder = encoder.embedder("fr")
+    file = args.work / "stage.parquet"
     pq.write_table(pa.table({"fr": texts}), file)
-    source, vectors = find_sources([str(file)], Request())[0], encoder.encode(texts, "fr")
+    source = find_sources([str(file)], Request())[0]
+    vectors = encoder.encode(texts, "fr")
     scanned = [encoder.tokenizer.scan(texts[span]) for span in chunks(texts)]
-    resolved, spare, text = list(map(embedder.resolve, scanned)), np.ones_like(vectors), np.ones(texts.nbytes, np.uint8)
-    tokens, table = sum(len(own.hashes) for own in scanned), pa.table({"v": vector_column(vectors)})
-    pooled, matrix = np.ones((2048, 600), np.float32), np.ones((600, 256), np.float32)
+    resolved = list(map(embedder.resolve, scanned))
+    spare = np.ones_like(vectors)
+    text = np.ones(texts.nbytes, np.uint8)
+    tokens = sum(len(own.hashes) for own in scanned)
+    table = pa.table({"v": vector_column(vectors)})
+    pooled = np.ones((2048, 600), np.float32)
+    matrix = np.ones((600, 256), np.float32)
     square = np.ones((2048, 2048), np.float32)
     copy_rate = vectors.nbytes / best_seconds(lambda: np.copyto(spare, vectors))
 
@@ -85,11 +92,15 @@ def encoding(args, encoder: Encoder, texts: pa.Array) -> None:
 
 
 def training_step(encoder: Encoder, pairs: list[tuple[str, str]], workers) -> None:
-    texts, size = pa.array([text for pair in pairs[:60_000] for text in pair]), training.BATCH
+    texts = pa.array([text for pair in pairs[:60_000] for text in pair])
+    size = training.BATCH
     text, _, table = training.prepare(texts, np.ones(len(texts)), [], encoder.tokenizer, 256)
-    stepper, rng = Stepper(text, table, np.array(encoder.pooling.gains), False, workers), np.random.default_rng(0)
+    stepper = Stepper(text, table, np.array(encoder.pooling.gains), False, workers)
+    rng = np.random.default_rng(0)
     batches = [2 * rng.choice(len(texts) // 2, size, replace=False).astype(np.int32) for _ in range(10)]
-    x, y, logits = np.ones((size, 512), np.float32), np.ones((size, 512), np.float32), np.ones((size, size), np.float32)
+    x = np.ones((size, 512), np.float32)
+    y = np.ones((size, 512), np.float32)
+    logits = np.ones((size, size), np.float32)
     step = best_seconds(lambda: [stepper.step(batch, batch + 1) for batch in batches]) / 10
     products = best_seconds(lambda: (x @ y.T, logits @ y, logits.T @ x), 9)
     print(f"\ntraining step: {1e3 * step:.0f} ms; its products: {1e3 * products:.0f} ms; ratio {step / products:.2f}")
@@ -103,7 +114,8 @@ def lasso(args) -> None:
         vectors -= vectors.mean(axis=0)
         rows.append([path.name.removesuffix(".vec.gz")])
         for penalty in (0.1, 0.3, 0.5):
-            atoms, some = learn_atoms(vectors, 1024, penalty, 60, 0), vectors[:10_000]
+            atoms = learn_atoms(vectors, 1024, penalty, 60, 0)
+            some = vectors[:10_000]
             ours, theirs = (
                 best_seconds(lambda c=coder, p=penalty, x=some: c.code(x, p, 1))
                 for coder in (NativeCoder(atoms), SpamsCoder(atoms))
@@ -124,7 +136,8 @@ def start_up(model) -> None:
 
 def main() -> None:
     args = arguments(__doc__).parse_args()
-    model, pairs = learned_model(args, "fr"), long_pairs(args.data, "fr")
+    model = learned_model(args, "fr")
+    pairs = long_pairs(args.data, "fr")
     with team(1) as workers:
         encoding(args, Encoder.load(model), pa.array([fr for fr, _ in pairs]))
         training_step(Encoder.load(model), pairs, workers)

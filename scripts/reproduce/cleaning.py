@@ -51,7 +51,8 @@ def setting(args: argparse.Namespace, lang: str) -> Setting:
         return Setting(
             lang, learned_model(args, lang), list(zip(table[lang], table["en"], strict=True)), list(table["doc"]), third
         )
-    folder, model = args.data / f"parallel/train/en-{lang}", args.work / f"dev-{lang}"
+    folder = args.data / f"parallel/train/en-{lang}"
+    model = args.work / f"dev-{lang}"
     pairs = pairs_of(folder / "wmt-news.tsv.xz", lang)[-2000:]
     if not model.exists():
         held = {english for _, english in pairs}
@@ -66,7 +67,8 @@ def setting(args: argparse.Namespace, lang: str) -> Setting:
 
 
 def damage(own: Setting) -> dict[str, list[Pair]]:
-    rng, pairs = random.Random(0), own.pairs
+    rng = random.Random(0)
+    pairs = own.pairs
 
     def half(text: str) -> str:
         return " ".join(text.split()[: max(1, len(text.split()) // 2)])
@@ -94,7 +96,8 @@ def calibration_error(labels: np.ndarray, scores: np.ndarray) -> float:
 def scoring(args: argparse.Namespace, settings: list[Setting]) -> None:
     rows = []
     for own in settings:
-        model, kinds = Model.load(own.model), {"clean": own.pairs} | damage(own)
+        model = Model.load(own.model)
+        kinds = {"clean": own.pairs} | damage(own)
         clean, *bad = (model.score(*zip(*pairs, strict=True), langs=(own.lang, "en")) for pairs in kinds.values())
         aucs = [roc_auc_score(np.arange(len(clean) + len(some)) < len(clean), np.append(clean, some)) for some in bad]
         mixed = np.concatenate([clean, *(some[start::3] for start, some in enumerate(bad[:3]))])
@@ -146,12 +149,15 @@ def judged(args: argparse.Namespace, _: list[Setting]) -> None:
 
 
 def unsupervised(args: argparse.Namespace, _: list[Setting]) -> None:
-    lang, rng = "cs" if args.dev else "ru", random.Random(0)
+    lang = "cs" if args.dev else "ru"
+    rng = random.Random(0)
     clean = pairs_of(args.data / f"parallel/train/en-{lang}", lang)[:: 2 if args.dev else 1]
-    wrong, noisy = rng.sample(range(len(clean)), len(clean) * 3 // 10), list(clean)
+    wrong = rng.sample(range(len(clean)), len(clean) * 3 // 10)
+    noisy = list(clean)
     for n, other in zip(wrong, wrong[1:] + wrong[:1], strict=True):
         noisy[n] = clean[n][0], clean[other][1]
-    good, out = np.array([a == b for a, b in zip(clean, noisy, strict=True)]), args.work / "filtered"
+    good = np.array([a == b for a, b in zip(clean, noisy, strict=True)])
+    out = args.work / "filtered"
     corpus = write_pairs(args.work / "noisy.tsv", lang, noisy)
     found = cosalign("filter", corpus, "--out", out, "--save-model", args.work / "kept-model", *LOCAL)
     kept = np.isin(np.arange(len(clean)) + 2, pd.read_parquet(out)["source_line"])
@@ -176,7 +182,8 @@ def wikipedia(data: Path, lang: str) -> list[str]:
 
 
 def mining(args: argparse.Namespace, settings: list[Setting]) -> None:
-    rows, out = [], args.work / "mined"
+    rows = []
+    out = args.work / "mined"
     for own in (own for own in settings if own.lang in ("de", "ru")):
         part = slice(50_000, 100_000) if args.dev else slice(50_000)
         crowds = {"Wikipedia": [wikipedia(args.data, lang)[part] for lang in (own.lang, "en")]}

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from cosalign.formats.columns import Request
-from cosalign.formats.inputs import find_sources
-from cosalign.formats.splits import Split
+from cosalign.formats.corpus.columns import Request
+from cosalign.formats.corpus.inputs import find_sources
+from cosalign.formats.corpus.splits import Split
 
 LANGS = ("es", "de", "fr", "ru", "cs", "fi", "lv", "hu", "zh")
 

@@ -15,8 +15,10 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--plot", type=Path, default=Path("docs/corpus-size.png"))
     args = parser.parse_args()
-    train, tests = args.data / "parallel/train/en-es", args.data / "parallel/test"
-    news, everyday = tests / "newstest2013.tsv.xz", tests / "tatoeba.en-es.tsv.xz"
+    train = args.data / "parallel/train/en-es"
+    tests = args.data / "parallel/test"
+    news = tests / "newstest2013.tsv.xz"
+    everyday = tests / "tatoeba.en-es.tsv.xz"
     curves: dict[str, list[tuple[int, float]]] = {}
     for text, corpus in (("all text", train), ("everyday sentences only", train / "tatoeba.tsv.xz")):
         for size in (*SIZES, None) if corpus == train else SIZES:

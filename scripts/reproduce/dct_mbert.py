@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 from corpora import arguments, print_table, read
 
-from cosalign.core.arrays import spans
-from cosalign.core.hashing import hash_strings
-from cosalign.core.maps import Moments, procrustes_maps, whitened_maps
-from cosalign.core.pooling import Pooling, make_unit
-from cosalign.core.retrieval import rank
-from cosalign.formats.transformer import TransformerEmbedder, pin
+from cosalign.core.embed.maps import Moments, procrustes_maps, whitened_maps
+from cosalign.core.embed.pooling import Pooling, make_unit
+from cosalign.core.runtime.arrays import spans
+from cosalign.core.runtime.hashing import hash_strings
+from cosalign.core.search.retrieval import rank
+from cosalign.formats.vectors.transformer import TransformerEmbedder, pin
 
 LANGS = ("en", "es", "de")
 
@@ -60,7 +60,8 @@ def main() -> None:
         }
         for name, table in tables.items()
     )
-    directions, rows = list(permutations(LANGS, 2)), []
+    directions = list(permutations(LANGS, 2))
+    rows = []
     for recipe in ("paper", "default"):
         for pooling in (Pooling(mean=True), *map(Pooling.dct, range(1, 5))):
             kept = slice(0, 1) if pooling.mean else slice(1, 1 + pooling.coefficients)

@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 from corpora import arguments, news_test, print_table, read
 
-from cosalign.core.characters import lower
-from cosalign.core.hashing import hash_strings
-from cosalign.core.retrieval import rank
-from cosalign.core.tokens import Tokenizer
-from cosalign.formats.columns import Request
-from cosalign.formats.inputs import find_sources
-from cosalign.formats.splits import Split
-from cosalign.formats.table import load_table
+from cosalign.core.runtime.hashing import hash_strings
+from cosalign.core.search.retrieval import rank
+from cosalign.core.text.characters import lower
+from cosalign.core.text.tokens import Tokenizer
+from cosalign.formats.corpus.columns import Request
+from cosalign.formats.corpus.inputs import find_sources
+from cosalign.formats.corpus.splits import Split
+from cosalign.formats.vectors.table import load_table
 from cosalign.tasks import fit
 from cosalign.tasks.mapping import fit_maps
 from cosalign.tasks.parts import FileCorpus
@@ -55,12 +55,15 @@ def fasttext(args: argparse.Namespace, lang: str) -> Path:
 
 
 def accuracies(args: argparse.Namespace, vectors: dict[str, Path], variants: Sequence[dict]) -> dict[str, list[float]]:
-    langs, tables = tuple(vectors), {lang: load_table(str(path)) for lang, path in vectors.items()}
+    langs = tuple(vectors)
+    tables = {lang: load_table(str(path)) for lang, path in vectors.items()}
     # At most 30,000 rows of a file, so that the many fits take minutes.
     sources = find_sources([str(file) for lang in langs[:-1] for file in corpus_of(args, lang)], Request(known=langs))
     corpus = FileCorpus([Split(source, count=30_000) for source in sources], LocalRunner())
-    settings, test = fit.FitSettings(langs, tables, recipe="paper"), read(news_test(args.data, langs[0]), langs)
-    drawn, found = fit.draw(corpus, settings), dict[str, list[float]]()
+    settings = fit.FitSettings(langs, tables, recipe="paper")
+    test = read(news_test(args.data, langs[0]), langs)
+    drawn = fit.draw(corpus, settings)
+    found = dict[str, list[float]]()
     for variant in variants:
         own = replace(settings, **variant)
         encoder = fit.start_model(drawn, own)
@@ -74,7 +77,8 @@ def accuracies(args: argparse.Namespace, vectors: dict[str, Path], variants: Seq
 
 
 def main() -> None:
-    args, rows = arguments(__doc__).parse_args(), []
+    args = arguments(__doc__).parse_args()
+    rows = []
     for lang in ("fr", "ru", "fi"):
         vectors = {own: args.data / f"vectors/{PUBLIC[own]}.300d.vec.gz" for own in (lang, "en")}
         rows += [[name, "public", *own] for name, own in accuracies(args, vectors, list(POOLINGS.values())).items()]

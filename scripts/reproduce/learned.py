@@ -13,7 +13,8 @@ def into_english(model: Path, test: Path, lang: str) -> float:
 
 
 def main() -> None:
-    args, rows = arguments(__doc__).parse_args(), {}
+    args = arguments(__doc__).parse_args()
+    rows = {}
     tests = {
         lang: (news_test(args.data, lang), args.data / f"parallel/test/tatoeba.en-{lang}.tsv.xz") for lang in LANGS
     }

@@ -7,17 +7,19 @@ import pyarrow as pa
 from corpora import arguments, print_table
 from sklearn.neural_network import MLPClassifier
 
-from cosalign.core.embedding import TableEmbedder
-from cosalign.core.pooling import Pooling
-from cosalign.core.tokens import Tokenizer
-from cosalign.formats.probing import find_tasks
-from cosalign.formats.storage import Location
-from cosalign.formats.table import load_table
+from cosalign.core.embed.embedding import TableEmbedder
+from cosalign.core.embed.pooling import Pooling
+from cosalign.core.text.tokens import Tokenizer
+from cosalign.formats.corpus.probing import find_tasks
+from cosalign.formats.store.storage import Location
+from cosalign.formats.vectors.table import load_table
 from cosalign.tasks.probe import make_task, probe
 
 
 def main() -> None:
-    args, rows, pooling = arguments(__doc__).parse_args(), [], Pooling.dct(2)
+    args = arguments(__doc__).parse_args()
+    rows = []
+    pooling = Pooling.dct(2)
     embedder = TableEmbedder(Tokenizer(), load_table(f"{args.data}/vectors/fr.fasttext-oscar.300d.vec.gz").open())
     for files in find_tasks(Location.of(args.data / "probing/xprobe"), ["fr"]):
         if files.name in ("coordination_inversion", "past_present", "subj_number"):

@@ -9,9 +9,9 @@ from itertools import product
 
 from corpora import arguments, print_table
 
-from cosalign.formats.conllu import read_treebank
-from cosalign.formats.inputs import find_texts
-from cosalign.formats.table import load_table
+from cosalign.formats.corpus.conllu import read_treebank
+from cosalign.formats.corpus.inputs import find_texts
+from cosalign.formats.vectors.table import load_table
 from cosalign.tasks import sparse
 from cosalign.tasks.codes import Codes
 from cosalign.tasks.tagger import Tagger, evaluate, train
@@ -33,7 +33,8 @@ def main() -> None:
     )
     english = english[:: max(1, len(english) // args.sentences)]
     maps = [("identical", "none"), *product(("identical", swadesh), ("linear", "orthogonal"))]
-    overlaps, accuracies = [], []
+    overlaps = []
+    accuracies = []
     for name, preprocess in (("raw", "none"), ("prepared", "both")):
         pivot = sparse.add_table(sparse.empty_codes(["en"], None, "paper", preprocess, "none"), "en", en, None)
         for penalty in (0.1, 0.3, 0.5, None):

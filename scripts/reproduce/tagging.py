@@ -14,7 +14,9 @@ TAGGERS = {"default": (), "atoms alone": ("--recipe", "paper"), "no atoms": ("--
 def measure(
     args: argparse.Namespace, words: list[object], version: str, lang: str, treebank: str, name: str
 ) -> list[object]:
-    folder, codes, row = args.data / "treebanks" / version, args.work / "codes", [f"{lang}, {name}, UD {version}"]
+    folder = args.data / "treebanks" / version
+    codes = args.work / "codes"
+    row = [f"{lang}, {name}, UD {version}"]
     cosalign("sparse", "fit", *words, "--out", codes, "--master", "none", "--overwrite")
     for kind, flags in TAGGERS.items():
         tagger: Path = args.work / "tagger"

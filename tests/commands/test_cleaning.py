@@ -15,7 +15,8 @@ PAIRS = parallel(300, seed=4)
 
 
 def test_scores_part_good_pairs_from_bad_whichever_side_comes_first(model):
-    loaded, (french, english) = Model.load(model), zip(*PAIRS, strict=True)
+    loaded = Model.load(model)
+    (french, english) = zip(*PAIRS, strict=True)
     good = loaded.score(french, english, ("fr", "en"))
     np.testing.assert_allclose(loaded.score(english, french, ("en", "fr")), good)
     assert np.mean(good > 0.5) > 0.95
@@ -51,7 +52,8 @@ def test_a_pipe_gives_a_line_for_every_line(model, repeats):
 
 @pytest.fixture
 def noisy(tmp_path):
-    (fr, en), other = parallel(3, 7)[0], parallel(2, 8, ("xx", "fr", "en"))
+    (fr, en) = parallel(3, 7)[0]
+    other = parallel(2, 8, ("xx", "fr", "en"))
     bad = {
         "duplicate": (PAIRS[0][0].upper(), PAIRS[0][1]),
         "empty": (fr, " "),
@@ -170,7 +172,8 @@ def test_mining_agrees_with_plain_numpy_and_finds_the_gold_pairs(tmp_path, model
 def test_the_approximate_search_reports_its_own_recall(tmp_path, model, collections, monkeypatch):
     monkeypatch.setattr(mine, "EXACT_PRODUCTS", 0)
     monkeypatch.setattr(search, "SHARD_SENTENCES", 500)
-    command, found = ("mine", *collections, "--model", model, "--out", tmp_path / "out", "--overwrite"), []
+    command = ("mine", *collections, "--model", model, "--out", tmp_path / "out", "--overwrite")
+    found = []
     for flags in (("--exact",), ("--probes", 16), ("--probes", 1)):
         report = run(*command, *flags)
         found.append((set(pd.read_parquet(tmp_path / "out")["fr_id"]), report.get("recall")))

@@ -23,13 +23,15 @@ def test_rows_vectors_and_rejections(tmp_path, mapped_model):
 def test_int8_without_the_text(tmp_path, model, unseen):
     run("encode", unseen, "--model", model, "--out", tmp_path, "--dtype", "int8", "--drop-text", "--lang", "fr")
     rows = rows_of(tmp_path)
-    small, full = np.stack(rows["fr_vector"]), Model.load(model).encode([fr for fr, _ in parallel(200, 1)], "fr")
+    small = np.stack(rows["fr_vector"])
+    full = Model.load(model).encode([fr for fr, _ in parallel(200, 1)], "fr")
     assert small.dtype == np.int8 and "fr" not in rows
     assert ((small * full).sum(axis=1) / np.linalg.norm(small, axis=1)).min() > 0.9995
 
 
 def test_a_language_that_varies_by_row(tmp_path, mapped_model):
-    (fr, en), header = parallel(1)[0], ("text", "language")
+    (fr, en) = parallel(1)[0]
+    header = ("text", "language")
     path = write_tsv(tmp_path / "a.tsv", [(fr, "fr"), (en, "eng_Latn"), (en, "de"), (en, "")], header)
     run(
         "encode",
@@ -67,7 +69,8 @@ def test_an_output_is_replaced_only_on_request_and_only_if_it_is_ours(tmp_path, 
 
 @pytest.mark.parametrize("command", ["encode", "score"])
 def test_incremental_runs_equal_a_fresh_one(tmp_path, model, mapped_model, command):
-    folder, out = tmp_path / "in", tmp_path / "out"
+    folder = tmp_path / "in"
+    out = tmp_path / "out"
 
     def step():
         report = run(command, folder, "--model", model, "--out", out, "--incremental")

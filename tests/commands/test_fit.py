@@ -10,8 +10,8 @@ import scipy.fft
 import scipy.linalg
 
 from cosalign import InputError, Model
-from cosalign.formats.columns import Request
-from cosalign.formats.inputs import find_sources
+from cosalign.formats.corpus.columns import Request
+from cosalign.formats.corpus.inputs import find_sources
 from cosalign.model import Encoder
 from cosalign.tasks.fit import FitSettings, draw
 from cosalign.tasks.parts import FileCorpus, cut
@@ -77,7 +77,8 @@ def test_no_repeat_of_a_held_out_sentence_is_trained_on_and_no_partitioning_chan
     rows = parallel(600)
     path = write_tsv(tmp_path / "a.tsv", rows + [(fr + " encore", en.upper()) for fr, en in rows] + rows)
     first, second = (drawn_from(path, partitions, sample=500) for partitions in (1, 7))
-    held, sample = first.held_out["fr", "en"].pairs, first.sample["fr", "en"].pairs
+    held = first.held_out["fr", "en"].pairs
+    sample = first.sample["fr", "en"].pairs
     assert len(set(zip(sample.left, sample.right, strict=True))) == len(sample) > 450
     assert not {text.lower() for text in held.right.to_pylist()} & {text.lower() for text in sample.right.to_pylist()}
     assert (held, sample) == (second.held_out["fr", "en"].pairs, second.sample["fr", "en"].pairs)
@@ -174,7 +175,8 @@ def test_word_chars_are_kept_by_the_model(tmp_path, corpus):
 
 
 def test_encode_in_python(model, mapped_model):
-    loaded, text = Model.load(model), "Où est l'été à 서울 ?"
+    loaded = Model.load(model)
+    text = "Où est l'été à 서울 ?"
     spellings = [text, unicodedata.normalize("NFD", text), text.replace(" ", "\u00a0"), text.upper()]
     found = loaded.encode([*spellings, "", None, " "], lang="French")
     assert found.dtype == np.float32 and found.shape == (7, 128) and not found[4:].any()

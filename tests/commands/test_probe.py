@@ -55,8 +55,11 @@ def test_the_retrieval_page_is_self_contained_and_keeps_text_as_text(tmp_path, m
         "--report",
         tmp_path / "p.html",
     )
-    tags, texts, parser = [], [], HTMLParser()
-    parser.handle_starttag, parser.handle_data = lambda *tag: tags.append(tag), texts.append
+    tags = []
+    texts = []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda *tag: tags.append(tag)
+    parser.handle_data = texts.append
     parser.feed((tmp_path / "p.html").read_text())
     sources = [value for _, attributes in tags for name, value in attributes if name in ("src", "href")]
     assert hostile in texts and len(sources) == 2 and all(source.startswith("data:") for source in sources)

@@ -36,7 +36,8 @@ def test_overlap_leaves_seeds_out_and_is_chance_without_a_map(tmp_path, codes, v
     fit = ("sparse", "fit", "--vectors", vectors["fr"], vectors["en"], "--out", tmp_path / "c", *SMALL)
     assert "--seed-words" in fails(*fit)
     run(*fit, "--mapping", "none", "--recipe", "paper", "--engine", "spams")
-    own, other = dense(tmp_path / "c", "fr") > 0, dense(tmp_path / "c", "en") > 0
+    own = dense(tmp_path / "c", "fr") > 0
+    other = dense(tmp_path / "c", "en") > 0
     found = run("sparse", "overlap", tmp_path / "c", "--words", words)["overlap"][0]
     assert found["precision"] == pytest.approx((own & other).sum() / own.sum(), abs=0.005) and found["f"] < 0.4
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cosalign import InputError, sparse_code
-from cosalign.core.dictionary import SpamsCoder, learn_atoms
-from cosalign.formats.table import load_table
+from cosalign.core.sparse.dictionary import SpamsCoder, learn_atoms
+from cosalign.formats.vectors.table import load_table
 from support import DATA, needs_data
 
 
@@ -21,7 +21,8 @@ def test_optimality_conditions(seed, width, count, penalty):
     atoms[rng.integers(0, count, count // 4)] = atoms[0]
     atoms[rng.integers(0, count, count // 20)] = 0
     vectors = rng.normal(size=(20, width)) / np.sqrt(width)
-    vectors[0], vectors[1] = 0, atoms[0]
+    vectors[0] = 0
+    vectors[1] = atoms[0]
     codes = sparse_code(vectors, atoms, penalty)
     dense = codes.toarray()
     slack = (vectors - dense @ atoms) @ atoms.T - penalty
@@ -34,9 +35,11 @@ def test_optimality_conditions(seed, width, count, penalty):
 def test_reaches_the_objective_of_spams_on_real_tables(path):
     vectors = np.array(load_table(str(path)).open().vectors)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
-    atoms, some = learn_atoms(vectors, 1024, 0.1, 3, seed=0), vectors[::40]
+    atoms = learn_atoms(vectors, 1024, 0.1, 3, seed=0)
+    some = vectors[::40]
     for penalty in (0.1, 0.3, 0.5):
-        ours, theirs = sparse_code(some, atoms, penalty), SpamsCoder(atoms).code(some, penalty, threads=1)
+        ours = sparse_code(some, atoms, penalty)
+        theirs = SpamsCoder(atoms).code(some, penalty, threads=1)
         assert objective(some, atoms, ours, penalty) == pytest.approx(objective(some, atoms, theirs, penalty), rel=1e-5)
 
 

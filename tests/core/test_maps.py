@@ -3,11 +3,11 @@ import pyarrow as pa
 import pytest
 import scipy.linalg
 
-from cosalign.core.alignment import align
-from cosalign.core.maps import Moments, linear, orthogonal, whitened_maps
-from cosalign.core.neighbours import nearest, one_to_one
-from cosalign.core.retrieval import rank
-from cosalign.core.tokens import Tokenizer
+from cosalign.core.embed.maps import Moments, linear, orthogonal, whitened_maps
+from cosalign.core.match.alignment import align
+from cosalign.core.search.neighbours import nearest, one_to_one
+from cosalign.core.search.retrieval import rank
+from cosalign.core.text.tokens import Tokenizer
 from support import LEXICONS, parallel
 
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cosalign import InputError, dct_encode
-from cosalign.core.neighbours import widened
-from cosalign.core.pooling import Pooling, to_int8
+from cosalign.core.embed.pooling import Pooling, to_int8
+from cosalign.core.search.neighbours import widened
 
 
 def reference(vectors, coefficients):

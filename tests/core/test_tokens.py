@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cosalign.core.characters import class_runs
-from cosalign.core.embedding import TableEmbedder
-from cosalign.core.hashing import hash_strings
-from cosalign.core.pooling import Pooling
-from cosalign.core.tokens import Tokenizer
+from cosalign.core.embed.embedding import TableEmbedder
+from cosalign.core.embed.pooling import Pooling
+from cosalign.core.runtime.hashing import hash_strings
+from cosalign.core.text.characters import class_runs
+from cosalign.core.text.tokens import Tokenizer
 from cosalign.model import Encoder
 from support import parallel
 
@@ -62,12 +62,11 @@ def test_keys_ignore_case_and_punctuation():
 
 
 def test_a_cache_that_overflows_under_threads_changes_nothing(model):
-    encoder, texts = Encoder.load(model), pa.array([fr for fr, _ in parallel(400, seed=3)])
+    encoder = Encoder.load(model)
+    texts = pa.array([fr for fr, _ in parallel(400, seed=3)])
     expected = encoder.embedder("fr").embed(texts).pool(Pooling.dct(2))
-    tiny, found = (
-        TableEmbedder(encoder.tokenizer, encoder.table("fr"), cache_bytes=64 * 4 * 40),
-        np.zeros_like(expected),
-    )
+    tiny = TableEmbedder(encoder.tokenizer, encoder.table("fr"), cache_bytes=64 * 4 * 40)
+    found = np.zeros_like(expected)
 
     def fill(first):
         for start in range(first, 400, 20):

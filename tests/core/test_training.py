@@ -2,13 +2,14 @@ import numpy as np
 import scipy.fft
 from scipy.special import logsumexp
 
-from cosalign.core import contrastive
-from cosalign.core.contrastive import Stepper, Text
-from cosalign.core.threads import team
+from cosalign.core.runtime.threads import team
+from cosalign.core.train import contrastive
+from cosalign.core.train.contrastive import Stepper, Text
 
 
 def test_a_step_follows_the_gradient_of_the_loss():
-    rng, gains = np.random.default_rng(0), np.array([1, 0.45])
+    rng = np.random.default_rng(0)
+    gains = np.array([1, 0.45])
     sentences = [rng.integers(0, 9, 4) for _ in range(8)]
     word_rows = rng.integers(0, 7, (9, 2))
     start = rng.normal(size=(7, 5)).astype(np.float32)
@@ -31,11 +32,10 @@ def test_a_step_follows_the_gradient_of_the_loss():
     )
     expected[6] = start[6]  # a fixed row
 
-    ids, rows = np.concatenate(sentences).astype(np.int32), word_rows.ravel().astype(np.int32)
-    text, table = (
-        Text(np.arange(0, 33, 4), ids, np.arange(0, 19, 2), rows, np.full(9, 0.7, np.float32), 6),
-        start.copy(),
-    )
+    ids = np.concatenate(sentences).astype(np.int32)
+    rows = word_rows.ravel().astype(np.int32)
+    text = Text(np.arange(0, 33, 4), ids, np.arange(0, 19, 2), rows, np.full(9, 0.7, np.float32), 6)
+    table = start.copy()
     with team(2) as workers:
         Stepper(text, table, gains, False, workers).step(np.arange(4, dtype=np.int32), np.arange(4, 8, dtype=np.int32))
     np.testing.assert_allclose(table, expected, atol=1e-4)

@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from cosalign import CosalignError
-from cosalign.formats import lock
-from cosalign.formats.output import writing
-from cosalign.formats.storage import Location
+from cosalign.formats.store import lock
+from cosalign.formats.store.output import writing
+from cosalign.formats.store.storage import Location
 from support import fails, parallel, rows_of, run, write_tsv
 
 

@@ -41,7 +41,8 @@ def put(tmp_path):
 def ingest(tmp_path):
     def read(*words, langs=("fr", "en")):
         report = run("ingest", *words, "--out", tmp_path / "out", "--overwrite")
-        rows, rejected = rows_of(tmp_path / "out"), rejected_of(tmp_path / "out")
+        rows = rows_of(tmp_path / "out")
+        rejected = rejected_of(tmp_path / "out")
         assert report["rows_in"] == len(rows) + len(rejected)
         return list(zip(*(rows[lang] for lang in langs), strict=True)), rejected
 

@@ -14,12 +14,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cosalign import InputError
-from cosalign.formats.columns import Request
-from cosalign.formats.conllu import read_treebank
-from cosalign.formats.inputs import find_sources, find_texts
-from cosalign.formats.splits import Split, plan
-from cosalign.formats.table import load_table
-from cosalign.formats.wordlist import read_word_pairs
+from cosalign.formats.corpus.columns import Request
+from cosalign.formats.corpus.conllu import read_treebank
+from cosalign.formats.corpus.inputs import find_sources, find_texts
+from cosalign.formats.corpus.splits import Split, plan
+from cosalign.formats.vectors.table import load_table
+from cosalign.formats.vectors.wordlist import read_word_pairs
 from cosalign.tasks.running import LocalRunner
 from support import LEXICONS, parallel, treebank, word_vectors, write_vectors
 
@@ -79,7 +79,8 @@ def test_any_text_survives(tmp_path, form, data):
     st.lists(st.sampled_from([b"a\tb", b"", b"c\xc3\xa9\td\r", b"x", b"\xff\ty", b"e\rf\tg"]), max_size=30), st.data()
 )
 def test_a_file_split_at_any_byte_reads_as_it_does_whole(tmp_path, lines, data):
-    mark, end = data.draw(st.sampled_from([b"", b"\xef\xbb\xbf"])), data.draw(st.sampled_from([b"", b"\n"]))
+    mark = data.draw(st.sampled_from([b"", b"\xef\xbb\xbf"]))
+    end = data.draw(st.sampled_from([b"", b"\n"]))
     (tmp_path / "a.tsv").write_bytes(mark + b"\n".join([b"fr\ten", *["é\tà".encode()] * 30, *lines]) + end)
     sources = find_sources([f"{tmp_path}/a.tsv"], LANGS)
     splits = plan(

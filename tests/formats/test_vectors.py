@@ -6,8 +6,8 @@ import pytest
 from gensim.models import FastText, KeyedVectors
 from gensim.models.fasttext import load_facebook_vectors, save_facebook_model
 
-from cosalign.formats.table import load_table
-from cosalign.formats.wordlist import read_word_pairs
+from cosalign.formats.vectors.table import load_table
+from cosalign.formats.vectors.wordlist import read_word_pairs
 from support import DATA, LEXICONS, fails, needs_data, run
 
 UNKNOWN = ["unseenword", "неизвестно", "žluťoučký", "x"]
@@ -100,7 +100,8 @@ def test_real_samples_agree_with_gensim(path):
 
 def test_look_up_falls_back_unless_exact(tmp_path):
     (tmp_path / "v").write_text("Paris 1 0\nchat 2 0\n## 3 0\nété 4 0\n")
-    table, words = load_table(str(tmp_path / "v")), pa.array(["paris", "Chat", "42", "e\u0301te\u0301", "none"])
+    table = load_table(str(tmp_path / "v"))
+    words = pa.array(["paris", "Chat", "42", "e\u0301te\u0301", "none"])
     assert table.open().lookup(words)[:, 0].tolist() == [1, 2, 3, 4, 0]
     assert not table.open(exact=True).lookup(words).any()
 

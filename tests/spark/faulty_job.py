@@ -9,10 +9,10 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
-from cosalign.formats.columns import Request
-from cosalign.formats.inputs import find_sources
-from cosalign.formats.output import writing
-from cosalign.formats.storage import Location
+from cosalign.formats.corpus.columns import Request
+from cosalign.formats.corpus.inputs import find_sources
+from cosalign.formats.store.output import writing
+from cosalign.formats.store.storage import Location
 from cosalign.spark.runner import SparkRunner
 from cosalign.tasks.rows import RowJob, RunOptions, write_rows
 
@@ -24,7 +24,7 @@ class Fault:
 
     def __call__(self, batch):
         """Strikes once, on a later batch of the first part, when that part's file is half written."""
-        from cosalign.formats import parquet
+        from cosalign.formats.corpus import parquet
 
         parquet.ROW_GROUP_BYTES = 1
         if 1000 < batch.rows["source_line"][0].as_py() < 20_000 and not self.marker.exists():
@@ -47,7 +47,8 @@ settings = {
     "spark.ui.enabled": False,
 }
 spark = SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate()
-runner, sources = SparkRunner(lambda: spark), find_sources([sys.argv[1]], Request())
+runner = SparkRunner(lambda: spark)
+sources = find_sources([sys.argv[1]], Request())
 for kind in sys.argv[3:]:
     fault = Fault(kind, Path(sys.argv[2], f"{kind}.struck"))
     with writing(Location.of(f"{sys.argv[2]}/{kind}")) as output:

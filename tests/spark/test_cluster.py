@@ -29,10 +29,8 @@ SPARK = Path(pyspark.__file__).parent
 
 @pytest.fixture(scope="module")
 def submit(tmp_path_factory, java):
-    folder, archive = (
-        tmp_path_factory.mktemp("cluster"),
-        Path(os.environ["COSALIGN_DIST"], "environment.tar.gz").resolve(),
-    )
+    folder = tmp_path_factory.mktemp("cluster")
+    archive = Path(os.environ["COSALIGN_DIST"], "environment.tar.gz").resolve()
     (folder / "driver").mkdir()
     subprocess.run(["tar", "-xf", archive, "-C", folder / "driver"], check=True)
     shutil.copytree(ROOT / "jobs", folder / "jobs")
@@ -46,7 +44,8 @@ def submit(tmp_path_factory, java):
     }
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    master, logs = f"spark://127.0.0.1:{port}", [folder / f"{n}.log" for n in range(3)]
+    master = f"spark://127.0.0.1:{port}"
+    logs = [folder / f"{n}.log" for n in range(3)]
     daemons = [("master.Master", "--port", port)]
     daemons += [
         ("worker.Worker", "--cores", 1, "--memory", "1g", "--work-dir", folder / f"worker{n}", master) for n in range(2)

@@ -10,15 +10,15 @@ import sys
 import pandas as pd
 import pytest
 
-from cosalign.formats.output import writing
-from cosalign.formats.storage import Location
+from cosalign.formats.store.output import writing
+from cosalign.formats.store.storage import Location
 from support import fails, parallel, rows_of, run, write_tsv
 
 # For each output folder in turn, a child runs the command and is killed one storage operation later than the last.
 KILLER = """
 import json, os, signal, sys
 from cosalign.cli import main
-from cosalign.formats.storage import Location
+from cosalign.formats.store.storage import Location
 import cosalign.commands.encode, pandas
 words, folders = json.loads(sys.argv[1])
 for moment, folder in enumerate(folders):
@@ -73,7 +73,8 @@ def test_sigkill_at_every_step(tmp_path, model, mode):
 def test_a_full_disk_leaves_the_old_output_and_a_rerun_resumes(tmp_path, model, unseen, corpus, monkeypatch):
     encode = ("encode", "--model", model, "--out", tmp_path / "out", "--overwrite", "--partitions", 4)
     run(*encode, unseen)
-    create, room = Location.create, iter(range(5))
+    create = Location.create
+    room = iter(range(5))
 
     def until_full(location):
         if next(room, None) is None:

@@ -11,12 +11,12 @@ from typing import Any
 
 from cosalign.commands.report import Report, rows_line
 from cosalign.errors import InputError
-from cosalign.formats.columns import Request
-from cosalign.formats.detect import describe
-from cosalign.formats.inputs import find_sources, is_pipe
-from cosalign.formats.records import Source
-from cosalign.formats.storage import Location
-from cosalign.formats.table import StoredTable, load_table
+from cosalign.formats.corpus.columns import Request
+from cosalign.formats.corpus.detect import describe
+from cosalign.formats.corpus.inputs import find_sources, is_pipe
+from cosalign.formats.corpus.records import Source
+from cosalign.formats.store.storage import Location
+from cosalign.formats.vectors.table import StoredTable, load_table
 from cosalign.model import Encoder
 from cosalign.tasks.checks import check_languages
 from cosalign.tasks.rows import RunOptions
@@ -86,7 +86,8 @@ def run_options(args: Namespace) -> RunOptions:
 
 
 def rows_report(summary: dict[str, Any], out: object, started: float, *more: str) -> Report:
-    seconds, lines = time.monotonic() - started, [rows_line(summary), *more]
+    seconds = time.monotonic() - started
+    lines = [rows_line(summary), *more]
     if summary["rows_in"] and not summary["rows_kept"]:
         log.warning("every row was rejected")
     inputs = summary.get("inputs", {})

@@ -9,7 +9,7 @@ from dataclasses import replace
 from cosalign.commands.common import open_sources, out_folder, rows_report, run_options, running
 from cosalign.commands.report import Report
 from cosalign.errors import InputError
-from cosalign.formats.output import writing
+from cosalign.formats.store.output import writing
 from cosalign.model import Encoder
 from cosalign.tasks.encode import EncodeOptions, encode_job
 from cosalign.tasks.rows import write_rows
@@ -17,9 +17,11 @@ from cosalign.tasks.running import LocalRunner
 
 
 def run(args: Namespace) -> Report:
-    started, encoder = time.monotonic(), Encoder.load(args.model)
+    started = time.monotonic()
+    encoder = Encoder.load(args.model)
     sources = open_sources(args, least=1, encoder=encoder)
-    folder, options = out_folder(args, sources), EncodeOptions(args.dtype, args.drop_text)
+    folder = out_folder(args, sources)
+    options = EncodeOptions(args.dtype, args.drop_text)
     with writing(folder, args.overwrite or args.incremental, resumable=True) as output, running(args) as runner:
         job = encode_job(encoder, sources, runner, options)
         if args.engine == "udf":

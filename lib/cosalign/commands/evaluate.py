@@ -36,7 +36,8 @@ def run(args: Namespace) -> Report:
     test_sets, counts = read_test_sets(encoder, open_sources(args, least=2, encoder=encoder))
     counts.check(args.max_rejected)
     directions = [direction for texts in test_sets for direction in retrieval(encoder, texts)]
-    summaries, mean = [direction.summary() for direction in directions], mean_p1(directions)
+    summaries = [direction.summary() for direction in directions]
+    mean = mean_p1(directions)
     if args.report:
         write_page(args.report, retrieval_page(encoder, directions))
     lines = [

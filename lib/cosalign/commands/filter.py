@@ -17,19 +17,19 @@ from cosalign.commands.common import open_sources, out_folder, rows_report, runn
 from cosalign.commands.fit import training_settings
 from cosalign.commands.report import Report
 from cosalign.commands.text_output import rows_folder
-from cosalign.core.arrays import Array, one_chunk
-from cosalign.core.tokens import Tokenizer
+from cosalign.core.runtime.arrays import Array, one_chunk
+from cosalign.core.text.tokens import Tokenizer
 from cosalign.errors import InputError
-from cosalign.formats.blobs import commit_blobs
-from cosalign.formats.columns import Request
-from cosalign.formats.export import is_one_file, stored_rows, tsv_bytes
-from cosalign.formats.inputs import UnnamedLanguage, find_sources, joint_schema
-from cosalign.formats.manifest import is_stored, new_manifest, read_manifest
-from cosalign.formats.output import Output, writing
+from cosalign.formats.corpus.columns import Request
+from cosalign.formats.corpus.export import is_one_file, stored_rows, tsv_bytes
+from cosalign.formats.corpus.inputs import UnnamedLanguage, find_sources, joint_schema
+from cosalign.formats.corpus.records import Source
+from cosalign.formats.corpus.splits import Split
 from cosalign.formats.page import check_page, write_page
-from cosalign.formats.records import Source
-from cosalign.formats.splits import Split
-from cosalign.formats.storage import Location
+from cosalign.formats.store.blobs import commit_blobs
+from cosalign.formats.store.manifest import is_stored, new_manifest, read_manifest
+from cosalign.formats.store.output import Output, writing
+from cosalign.formats.store.storage import Location
 from cosalign.model import Encoder
 from cosalign.tasks import progress
 from cosalign.tasks.checks import warn_if_trained_on
@@ -113,7 +113,9 @@ def _threshold(args: Namespace, corpus: FileCorpus, judge: Judge, shared: Any, f
 def _filter(
     args: Namespace, sources: Sequence[Source], encoder: Encoder | None, runner: Runner, output: Output
 ) -> dict[str, Any]:
-    settings, staging, schema = training_settings(args, sources), output.staging, joint_schema(sources)
+    settings = training_settings(args, sources)
+    staging = output.staging
+    schema = joint_schema(sources)
     stored = _stored_scores(args.inputs)
     args.score_column = stored or args.score_column
     schema = schema if stored else with_score(schema, args.score_column)
@@ -131,9 +133,12 @@ def _filter(
 
     with progress.stage("filtering", total_rows(corpus.parts)):
         done = runner.map(write, corpus.parts)
-    staged, counts, glimpse = dict[str, str](), Counts(), Glimpse.empty()
+    staged = dict[str, str]()
+    counts = Counts()
+    glimpse = Glimpse.empty()
     for number, (receipt, seen) in enumerate(done):
-        staged, counts = staged | final_names(receipt, 1, number), counts + receipt.counts
+        staged = staged | final_names(receipt, 1, number)
+        counts = counts + receipt.counts
         glimpse.merge(seen, threshold)
     summary = counts.summary() | {"threshold": threshold}
     used = {
@@ -171,7 +176,8 @@ def _aligned_folder(args: Namespace, sources: Sequence[Source]) -> Iterator[Loca
 
 
 def run(args: Namespace) -> Report:
-    started, encoder = time.monotonic(), Encoder.load(args.model) if args.model else None
+    started = time.monotonic()
+    encoder = Encoder.load(args.model) if args.model else None
     check_page(args.report)
     sources = open_sources(args, least=2, encoder=encoder)
     check_pairs(sources)

@@ -10,10 +10,10 @@ from dataclasses import replace
 from cosalign.commands.common import open_sources, open_tables, out_folder, running
 from cosalign.commands.report import Report, retrieval_table, rows_line
 from cosalign.errors import InputError
-from cosalign.formats.blobs import commit_blobs
-from cosalign.formats.manifest import Manifest
-from cosalign.formats.output import writing
-from cosalign.formats.records import Source
+from cosalign.formats.corpus.records import Source
+from cosalign.formats.store.blobs import commit_blobs
+from cosalign.formats.store.manifest import Manifest
+from cosalign.formats.store.output import writing
 from cosalign.tasks.fit import FitSettings, fit
 from cosalign.tasks.parts import FileCorpus, cut
 
@@ -39,7 +39,8 @@ def training_settings(args: Namespace, sources: Sequence[Source]) -> FitSettings
 
 
 def describe_model(manifest: Manifest, dim: int) -> list[str]:
-    settings, report = manifest["settings"], manifest["fit"]
+    settings = manifest["settings"]
+    report = manifest["fit"]
     pooling = "mean" if settings["pooling"] == "mean" else f"{len(settings['gains'])} DCT coefficients"
     lines = [
         f"{', '.join(settings['langs'])} (pivot {settings['pivot']}); {settings['words']} word vectors, {pooling}, "

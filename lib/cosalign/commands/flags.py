@@ -18,7 +18,8 @@ from cosalign.commands.options import (
 )
 
 _RULES = ("duplicate", "copy", "wrong_language", "length", "low_score")
-_COUNT, _SHARE = number(int, 1), number(float, 0, 1)
+_COUNT = number(int, 1)
+_SHARE = number(float, 0, 1)
 _INPUT = inputs("INPUT", "files, folders, globs or URIs; - is standard input")
 _ENCODING = flag("--encoding", "NAME", "of text that is not UTF-8 and has no byte-order mark")
 _READING = (

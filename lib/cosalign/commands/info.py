@@ -10,17 +10,18 @@ from cosalign.commands.fit import describe_model
 from cosalign.commands.report import Report, rows_line
 from cosalign.commands.vectors import describe_table
 from cosalign.errors import InputError
-from cosalign.formats.detect import describe
-from cosalign.formats.inputs import UnnamedLanguage, find_sources
-from cosalign.formats.manifest import STAGING, is_stored, is_unfinished, read_manifest
-from cosalign.formats.records import Source
-from cosalign.formats.splits import Split
-from cosalign.formats.storage import Location
-from cosalign.formats.streams import single_stream
-from cosalign.formats.vectors import open_vectors
+from cosalign.formats.corpus.detect import describe
+from cosalign.formats.corpus.inputs import UnnamedLanguage, find_sources
+from cosalign.formats.corpus.records import Source
+from cosalign.formats.corpus.splits import Split
+from cosalign.formats.store.manifest import STAGING, is_stored, is_unfinished, read_manifest
+from cosalign.formats.store.storage import Location
+from cosalign.formats.text.streams import single_stream
+from cosalign.formats.vectors.readers import open_vectors
 from cosalign.model import Encoder
 
-_SHOWN_ROWS, _SHOWN_SOURCES = 5, 10
+_SHOWN_ROWS = 5
+_SHOWN_SOURCES = 10
 
 
 def _stored(folder: Location) -> Report:
@@ -28,7 +29,8 @@ def _stored(folder: Location) -> Report:
         line = f"{folder}: unfinished: its run is still going or was stopped; run that command again"
         return Report({"path": str(folder), "finished": False}, [line])
     manifest = read_manifest(folder)
-    kind, size = manifest["kind"], sum(manifest["files"].values())
+    kind = manifest["kind"]
+    size = sum(manifest["files"].values())
     lines = [f"{folder}: {kind}, format version {manifest['format_version']}, {size / 1e6:,.1f} MB"]
     if kind == "model":
         manifest["dim"] = Encoder.load(folder).dim
@@ -46,7 +48,8 @@ def _stored(folder: Location) -> Report:
 
 
 def _source(source: Source) -> Report:
-    batch, stream = next(Split(source).batches(), None), source.streams[0]
+    batch = next(Split(source).batches(), None)
+    stream = source.streams[0]
     names = ["source_line", *(text.name for text in source.texts)]
     rows = batch.rows.select(names)[:_SHOWN_ROWS].to_pylist() if batch else []
     rejected = batch.rejected.sort_by("source_line")[:_SHOWN_ROWS].to_pylist() if batch else []

@@ -10,15 +10,16 @@ from cosalign.commands.common import announce, request, rows_report, running
 from cosalign.commands.report import Report
 from cosalign.commands.text_output import rows_folder
 from cosalign.errors import InputError
-from cosalign.formats.inputs import UnnamedLanguage, find_sources
-from cosalign.formats.output import writing
-from cosalign.formats.records import Source
+from cosalign.formats.corpus.inputs import UnnamedLanguage, find_sources
+from cosalign.formats.corpus.records import Source
+from cosalign.formats.store.output import writing
 from cosalign.model import Encoder
 from cosalign.tasks.mine import MineSettings, mine
 
 
 def _collection(args: Namespace, encoder: Encoder, side: int) -> tuple[list[Source], str]:
-    path, asked = (args.source, args.target)[side], request(args, 1, encoder.langs)
+    path = (args.source, args.target)[side]
+    asked = request(args, 1, encoder.langs)
     asked = replace(asked, langs=args.langs[side:][:1], columns=args.columns[side % max(1, len(args.columns)) :][:1])
     try:
         sources = find_sources([path], asked)
@@ -40,7 +41,8 @@ def _collection(args: Namespace, encoder: Encoder, side: int) -> tuple[list[Sour
 
 
 def run(args: Namespace) -> Report:
-    started, encoder = time.monotonic(), Encoder.load(args.model)
+    started = time.monotonic()
+    encoder = Encoder.load(args.model)
     encoder.check_scoring()
     if len(args.langs) not in (0, 2) or len(args.columns) > 2:
         raise InputError("--langs names two languages, and --columns one column for both collections or one for each")

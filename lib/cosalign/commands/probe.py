@@ -8,14 +8,14 @@ from typing import Any
 
 from cosalign.commands.common import open_tables
 from cosalign.commands.report import Report, table
-from cosalign.core.embedding import Embedder, TableEmbedder
-from cosalign.core.pooling import Pooling
-from cosalign.core.tokens import Tokenizer
+from cosalign.core.embed.embedding import Embedder, TableEmbedder
+from cosalign.core.embed.pooling import Pooling
+from cosalign.core.text.tokens import Tokenizer
 from cosalign.errors import InputError
 from cosalign.formats import languages
+from cosalign.formats.corpus.probing import find_tasks
 from cosalign.formats.page import check_page, write_page
-from cosalign.formats.probing import find_tasks
-from cosalign.formats.storage import Location
+from cosalign.formats.store.storage import Location
 from cosalign.model import Encoder
 from cosalign.tasks.pages import probing_page
 from cosalign.tasks.probe import Unusable, make_task, probe
@@ -27,7 +27,8 @@ def _embedders(args: Namespace) -> dict[str, Embedder]:
     """A language's own vector file wins over the model's table."""
     if not args.vectors and not args.model:
         raise InputError("give --vectors for each language, or --model")
-    tables, encoder = open_tables(args), Encoder.load(args.model) if args.model else None
+    tables = open_tables(args)
+    encoder = Encoder.load(args.model) if args.model else None
     embedders: dict[str, Embedder] = {lang: TableEmbedder(Tokenizer(), own.open()) for lang, own in tables.items()}
     if encoder:
         embedders |= {
@@ -46,7 +47,9 @@ def run(args: Namespace) -> Report:
     if unknown := set(args.tasks) - (names := {files.name for files in found}):
         raise InputError(f"{args.tasks_dir}: has no task {min(unknown)!r}, only {', '.join(sorted(names))}")
     poolings = [Pooling(mean=True), *map(Pooling.dct, range(1, args.coefficients + 1))]
-    tasks, skipped, results = [], [], list[dict[str, Any]]()
+    tasks = []
+    skipped = []
+    results = list[dict[str, Any]]()
     for files in (files for files in found if files.name in (args.tasks or names)):
         try:
             tasks.append((files, make_task(files.rows(args.encoding), args.seed)))

@@ -12,12 +12,12 @@ from cosalign.commands.common import open_sources, request, rows_report, run_opt
 from cosalign.commands.report import Report
 from cosalign.commands.text_output import rows_folder
 from cosalign.errors import InputError
-from cosalign.formats.export import header_bytes, is_one_file
-from cosalign.formats.lines import read_lines
-from cosalign.formats.output import writing
-from cosalign.formats.pipe import stream_input
-from cosalign.formats.records import Batch, Source
-from cosalign.formats.splits import Split
+from cosalign.formats.corpus.export import header_bytes, is_one_file
+from cosalign.formats.corpus.pipe import stream_input
+from cosalign.formats.corpus.records import Batch, Source
+from cosalign.formats.corpus.splits import Split
+from cosalign.formats.store.output import writing
+from cosalign.formats.text.lines import read_lines
 from cosalign.model import Encoder
 from cosalign.tasks.checks import check_languages, warn_if_trained_on
 from cosalign.tasks.parts import Counts
@@ -40,7 +40,8 @@ def _to_pipe(args: Namespace, encoder: Encoder) -> Counts:
         check_languages(encoder, [source for source, _ in inputs])
     else:
         inputs = [(source, Split(source).batches()) for source in open_sources(args, least=2, encoder=encoder)]
-    sources, counts = [source for source, _ in inputs], Counts()
+    sources = [source for source, _ in inputs]
+    counts = Counts()
     check_pairs(sources)
     warn_if_trained_on(encoder, sources)
     for source, batches in inputs:
@@ -53,7 +54,8 @@ def _to_pipe(args: Namespace, encoder: Encoder) -> Counts:
 
 
 def run(args: Namespace) -> Report:
-    started, encoder = time.monotonic(), Encoder.load(args.model)
+    started = time.monotonic()
+    encoder = Encoder.load(args.model)
     encoder.check_scoring()
     if args.incremental and is_one_file(args.out, ".tsv"):
         raise InputError("--incremental needs a folder as --out")

@@ -10,12 +10,12 @@ import numpy as np
 
 from cosalign.commands.common import open_tables, out_folder, running
 from cosalign.commands.report import Report, table
-from cosalign.core.dictionary import require_spams
+from cosalign.core.sparse.dictionary import require_spams
 from cosalign.errors import InputError
 from cosalign.formats import languages
-from cosalign.formats.blobs import commit_blobs
-from cosalign.formats.output import Output, writing
-from cosalign.formats.storage import Location
+from cosalign.formats.store.blobs import commit_blobs
+from cosalign.formats.store.output import Output, writing
+from cosalign.formats.store.storage import Location
 from cosalign.model import Encoder
 from cosalign.tasks import sparse
 from cosalign.tasks.codes import Codes, code_files, strongest_words
@@ -45,7 +45,8 @@ def _store(args: Namespace, codes: Codes, langs: Sequence[str], output: Output, 
     with running(args) as runner:
         staged |= sparse.code_languages(codes, langs, runner, output.staging, args.engine, args.partitions)
     manifest = commit_blobs(output, codes.manifest | {"signature": codes.atoms_signature}, codes.blobs, staged)
-    maps, rows = manifest.get("maps", {}), []
+    maps = manifest.get("maps", {})
+    rows = []
     for lang, coded in manifest["coded"].items():
         own = maps.get(lang, {})
         seeds = f"{own['pairs_used']:,} of {own['pairs_given']:,} ({own['seeds']})" if own else ""
@@ -87,7 +88,8 @@ def run_fit(args: Namespace) -> Report:
 
 
 def run_code(args: Namespace) -> Report:
-    codes, staged = Codes.load(args.codes), {}
+    codes = Codes.load(args.codes)
+    staged = {}
     with writing(out_folder(args), args.overwrite) as output:
         for number, name in enumerate(code_files(codes.manifest)):
             staged[name] = f"kept-{number}"
@@ -133,7 +135,8 @@ def run_show(args: Namespace) -> Report:
         atoms = {args.atom: None}
     else:
         raise InputError(f"--atom {args.atom}: the atoms are 0 to {len(codes.blobs['atoms'].array) - 1}")
-    words, lines = strongest_words(Location.of(args.codes), codes, np.array(list(atoms)), args.top), []
+    words = strongest_words(Location.of(args.codes), codes, np.array(list(atoms)), args.top)
+    lines = []
     for atom, weight in atoms.items():
         lines.append(f"atom {atom}" + ("" if weight is None else f", weight {weight:.3f}"))
         lines += [f"  {lang}: {' '.join(own)}" for lang, own in words[atom].items()]

@@ -9,12 +9,12 @@ from contextlib import nullcontext
 from cosalign.commands.common import out_folder, running
 from cosalign.commands.report import Report, table
 from cosalign.errors import InputError
-from cosalign.formats.blobs import commit_blobs
-from cosalign.formats.conllu import read_treebank
-from cosalign.formats.export import folder_beside, is_one_file, text_sink
-from cosalign.formats.inputs import find_texts
-from cosalign.formats.manifest import new_manifest
-from cosalign.formats.output import writing
+from cosalign.formats.corpus.conllu import read_treebank
+from cosalign.formats.corpus.export import folder_beside, is_one_file, text_sink
+from cosalign.formats.corpus.inputs import find_texts
+from cosalign.formats.store.blobs import commit_blobs
+from cosalign.formats.store.manifest import new_manifest
+from cosalign.formats.store.output import writing
 from cosalign.tasks.codes import Codes
 from cosalign.tasks.tagger import Tagger, evaluate, train
 from cosalign.tasks.tagging import tag_corpus
@@ -24,7 +24,8 @@ def run_train(args: Namespace) -> Report:
     if (args.recipe, args.features) == ("paper", "none"):
         raise InputError("--recipe paper with --features none leaves the tagger nothing to see")
     codes = Codes.load(args.codes)
-    lang, sentences = codes.language(args.lang), read_treebank(find_texts(args.inputs, args.encoding))
+    lang = codes.language(args.lang)
+    sentences = read_treebank(find_texts(args.inputs, args.encoding))
     with writing(out_folder(args), args.overwrite) as output:
         manifest, crf = train(
             sentences, codes, lang, {"recipe": args.recipe, "features": args.features}, args.iterations
@@ -40,7 +41,8 @@ def run_train(args: Namespace) -> Report:
 
 
 def run_tag(args: Namespace) -> Report:
-    tagger, streams = Tagger.load(args.tagger, args.codes, args.lang), find_texts(args.inputs, args.encoding)
+    tagger = Tagger.load(args.tagger, args.codes, args.lang)
+    streams = find_texts(args.inputs, args.encoding)
     one_file = is_one_file(args.out, ".conllu")
     place = folder_beside(args.out, args.overwrite) if one_file else nullcontext(out_folder(args))
     with place as folder, writing(folder, args.overwrite) as output, running(args) as runner:

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 import pyarrow as pa
 
 from cosalign.commands.common import out_folder
-from cosalign.formats.export import folder_beside, header_bytes, is_one_file, stored_rows, text_sink, tsv_bytes
-from cosalign.formats.manifest import read_manifest
-from cosalign.formats.records import PLACE, REJECTED, Source
-from cosalign.formats.storage import Location
+from cosalign.formats.corpus.export import folder_beside, header_bytes, is_one_file, stored_rows, text_sink, tsv_bytes
+from cosalign.formats.corpus.records import PLACE, REJECTED, Source
+from cosalign.formats.store.manifest import read_manifest
+from cosalign.formats.store.storage import Location
 from cosalign.tasks.rows import REJECTED_FOLDER
 from cosalign.tasks.score import score_text
 

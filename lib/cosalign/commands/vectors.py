@@ -6,12 +6,12 @@ from argparse import Namespace
 
 from cosalign.commands.common import out_folder
 from cosalign.commands.report import Report
-from cosalign.formats.blobs import commit_blobs
-from cosalign.formats.inputs import is_pipe, spool
-from cosalign.formats.manifest import Manifest
-from cosalign.formats.output import writing
-from cosalign.formats.storage import Location
-from cosalign.formats.table import import_table
+from cosalign.formats.corpus.inputs import is_pipe, spool
+from cosalign.formats.store.blobs import commit_blobs
+from cosalign.formats.store.manifest import Manifest
+from cosalign.formats.store.output import writing
+from cosalign.formats.store.storage import Location
+from cosalign.formats.vectors.table import import_table
 
 
 def describe_table(manifest: Manifest) -> str:

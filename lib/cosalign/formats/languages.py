@@ -55,7 +55,8 @@ def _closeness(asked: str, given: str) -> int:
     """0: another language. 1: the same, or a kind of it. 2: the same and as specific."""
     if asked.strip().casefold() == given.strip().casefold():
         return 2 if (language := parse(asked)) is None or language.script or language.territory else 1
-    first, second = recognise(asked), recognise(given)
+    first = recognise(asked)
+    second = recognise(given)
     if first is None or second is None or first.language != second.language:
         return 0
     if not first.script and not first.territory:

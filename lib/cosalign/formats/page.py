@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from cosalign.errors import InputError, missing_extra
-from cosalign.formats.output import writing_file
-from cosalign.formats.storage import Location
+from cosalign.formats.store.output import writing_file
+from cosalign.formats.store.storage import Location
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; color: #1c2330 }

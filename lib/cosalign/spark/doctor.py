@@ -43,11 +43,13 @@ def inspect_executors(context: Any) -> list[Facts]:
 
 def executor_faults(driver: Facts, executor: Facts, task_cpus: int) -> Iterator[tuple[str, str]]:
     """Each fault with its cure."""
-    where, pack = f"executor {executor['host']}", "ship one environment, from scripts/package.sh, with --archives"
+    where = f"executor {executor['host']}"
+    pack = "ship one environment, from scripts/package.sh, with --archives"
     if missing := [name for name in NEEDED if not executor["packages"][name]]:
         yield f"{where} lacks {', '.join(missing)}", pack
     for name in ("numpy", "pyarrow"):
-        own, ours = executor["packages"][name], driver["packages"][name]
+        own = executor["packages"][name]
+        ours = driver["packages"][name]
         if own and own.split(".")[0] != ours.split(".")[0]:
             yield f"{where} has {name} {own}, and the driver {ours}", pack
     if executor["threads"] != str(task_cpus):

@@ -17,12 +17,12 @@ from pyspark.sql import types as T
 from pyspark.sql.pandas.functions import pandas_udf
 
 from cosalign.errors import InputError
-from cosalign.formats.lines import decode_lines
-from cosalign.formats.parquet import vector_column
-from cosalign.formats.records import Batch, Source, TextColumn, make_batch
-from cosalign.formats.storage import Location
-from cosalign.formats.streams import Stream
-from cosalign.formats.table import load_table
+from cosalign.formats.corpus.parquet import vector_column
+from cosalign.formats.corpus.records import Batch, Source, TextColumn, make_batch
+from cosalign.formats.store.storage import Location
+from cosalign.formats.text.lines import decode_lines
+from cosalign.formats.text.streams import Stream
+from cosalign.formats.vectors.table import load_table
 from cosalign.model import Encoder, Model, as_strings
 from cosalign.spark.runner import known_failures, on_worker
 from cosalign.spark.shipping import Shipped, kept, ship_package
@@ -60,7 +60,8 @@ def _is_connect(spark: SparkSession) -> bool:
 
 
 def _for_workers(spark: SparkSession, model: Model) -> Shared[Encoder]:
-    path, signature = model._path, model.signature
+    path = model._path
+    signature = model.signature
     if not _is_connect(spark):
         ship_package(spark.sparkContext)
         return Shipped(spark.sparkContext, model._encoder, signature)
@@ -97,15 +98,20 @@ def encode(
 
     A null, a text with no usable token, and a row whose `lang_column` the model lacks get the zero vector.
     """
-    model, column = _model(model), _text_column(df, column)
+    model = _model(model)
+    column = _text_column(df, column)
     if lang and lang_column:
         raise InputError("give lang or lang_column, not both")
-    name, by = output or vector_name(column), lang_column and _text_column(df, lang_column)
+    name = output or vector_name(column)
+    by = lang_column and _text_column(df, lang_column)
     if name.lower() in map(str.lower, df.columns):
         raise InputError(f"the DataFrame already has a column {name!r}; name another with output=")
-    fixed, shared = "" if by else model._encoder.language(lang or column), _for_workers(df.sparkSession, model)
+    fixed = "" if by else model._encoder.language(lang or column)
+    shared = _for_workers(df.sparkSession, model)
 
-    names, text_at, lang_at = [*df.columns, name], df.columns.index(column), df.columns.index(by or column)
+    names = [*df.columns, name]
+    text_at = df.columns.index(column)
+    lang_at = df.columns.index(by or column)
 
     def add(batches: Any) -> Iterator[pa.RecordBatch]:
         for batch in batches:

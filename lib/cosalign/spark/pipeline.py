@@ -49,7 +49,8 @@ class SentenceEncoder(
         return self.getOrDefault(name) if self.isSet(name) else None
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        path, column = self._given("model"), self._given("inputCol")
+        path = self._given("model")
+        column = self._given("inputCol")
         if not path or not column:
             raise InputError("SentenceEncoder needs model and inputCol")
         model = Model.load(path)

@@ -62,7 +62,8 @@ class SparkRunner:
 
     @cached_property
     def cores(self) -> int:
-        context, deadline = self.context, time.monotonic() + 2
+        context = self.context
+        deadline = time.monotonic() + 2
         # Executors may still be registering; the count only sets how finely small inputs are cut.
         while not is_one_machine(context) and context.defaultParallelism <= 2 and time.monotonic() < deadline:
             time.sleep(0.5)
@@ -74,12 +75,15 @@ class SparkRunner:
     @contextmanager
     def watched(self) -> Iterator[Any]:
         """An accumulator of rows, whose growth is shown as progress."""
-        rows, ended = self.context.accumulator(0), threading.Event()
+        rows = self.context.accumulator(0)
+        ended = threading.Event()
 
         def relay() -> None:
-            shown, last = 0, False
+            shown = 0
+            last = False
             while not last:
-                last, now = ended.wait(0.25), rows.value
+                last = ended.wait(0.25)
+                now = rows.value
                 progress.advance(now - shown)
                 shown = now
 

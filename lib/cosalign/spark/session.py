@@ -63,7 +63,8 @@ def _children_write_to(file: IO[bytes]) -> Iterator[None]:
 class Session(ExitStack):
     def __init__(self, master: str | None, verbose: bool = False) -> None:
         super().__init__()
-        self._master, self._verbose = master, verbose
+        self._master = master
+        self._verbose = verbose
         self._spark: Any = None
 
     def get(self) -> Any:

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import cosalign
-from cosalign.formats.blobs import Blob, scratch
-from cosalign.formats.storage import Location
+from cosalign.formats.store.blobs import Blob, scratch
+from cosalign.formats.store.storage import Location
 
 T = TypeVar("T")
 
@@ -71,7 +71,8 @@ class Shipped(Generic[T]):
     def __init__(self, context: Any, value: T, key: str | None = None) -> None:
         packed = io.BytesIO()
         _Pickler(packed, context).dump(value)
-        self._key, self._broadcast = key or uuid.uuid4().hex, context.broadcast(packed.getvalue())
+        self._key = key or uuid.uuid4().hex
+        self._broadcast = context.broadcast(packed.getvalue())
 
     def __call__(self) -> T:
         value: T = kept(self._key, lambda: pickle.loads(self._broadcast.value))

@@ -13,9 +13,9 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from cosalign.errors import InputError
-from cosalign.formats.parquet import conform
-from cosalign.formats.records import Batch
-from cosalign.formats.storage import Location
+from cosalign.formats.corpus.parquet import conform
+from cosalign.formats.corpus.records import Batch
+from cosalign.formats.store.storage import Location
 from cosalign.model import Encoder, chunks
 from cosalign.spark.frames import quoted, vector_udf
 from cosalign.spark.runner import on_worker
@@ -35,7 +35,9 @@ def _usable(encoder: Encoder, batch: Batch) -> Batch:
     for text in batch.texts:
         langs = np.empty(len(batch.rows), object)
         for lang, mask in by_language(batch, text, encoder.langs).items():
-            texts, rows, langs[mask] = batch.text(text).filter(mask), np.flatnonzero(mask), lang
+            texts = batch.text(text).filter(mask)
+            rows = np.flatnonzero(mask)
+            langs[mask] = lang
             for span in chunks(texts):
                 words = encoder.embedder(lang or "").embed(texts[span])
                 empty[rows[span]] |= np.diff(np.append(0, np.cumsum(words.rows > 0))[words.offsets]) == 0
@@ -44,7 +46,8 @@ def _usable(encoder: Encoder, batch: Batch) -> Batch:
 
 
 def _feed(encoder: Encoder, part: Part, schema: pa.Schema, receipt: Location) -> Iterator[pa.RecordBatch]:
-    counts, rejected = Counts(), []
+    counts = Counts()
+    rejected = []
     for batch in read(part):
         batch = _usable(encoder, batch)
         counts.see(batch)
@@ -57,7 +60,8 @@ def udf_writer(
     runner: Any, encoder: Encoder, options: EncodeOptions
 ) -> Callable[[Sequence[Part], Location, pa.Schema], list[Receipt]]:
     def write(parts: Sequence[Part], staging: Location, schema: pa.Schema) -> list[Receipt]:
-        shared, folder = runner.share(encoder), uuid.uuid4().hex
+        shared = runner.share(encoder)
+        folder = uuid.uuid4().hex
         names = [text.name for text in text_columns([part.source for part in parts])]
         plain = [column for column in schema if column.name not in (*names, *map(vector_name, names))]
         fed = pa.schema([*plain, *((own, pa.string()) for name in names for own in (name, _language_name(name)))])

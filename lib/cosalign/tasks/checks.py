@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cosalign.core.hashing import hash_strings
+from cosalign.core.runtime.hashing import hash_strings
 from cosalign.errors import InputError
-from cosalign.formats.records import Batch, Source
-from cosalign.formats.splits import Split
+from cosalign.formats.corpus.records import Batch, Source
+from cosalign.formats.corpus.splits import Split
 from cosalign.model import Encoder
 from cosalign.tasks.sampling import pair_keys
 

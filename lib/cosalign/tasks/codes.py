@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cosalign.core.arrays import Array, Floats, Strings, make_strings, spans
-from cosalign.core.characters import expand_runs
-from cosalign.core.dictionary import SpamsCoder
-from cosalign.core.lasso import BLOCK, NativeCoder
-from cosalign.core.maps import Map
-from cosalign.core.pooling import empty_rows, make_unit
-from cosalign.core.tables import LearnedTable, PretrainedTable
-from cosalign.core.threads import team
+from cosalign.core.embed.maps import Map
+from cosalign.core.embed.pooling import empty_rows, make_unit
+from cosalign.core.embed.tables import LearnedTable, PretrainedTable
+from cosalign.core.runtime.arrays import Array, Floats, Strings, make_strings, spans
+from cosalign.core.runtime.threads import team
+from cosalign.core.sparse.dictionary import SpamsCoder
+from cosalign.core.sparse.lasso import BLOCK, NativeCoder
+from cosalign.core.text.characters import expand_runs
 from cosalign.errors import InputError
 from cosalign.formats import languages
-from cosalign.formats.blobs import Blob, arrays_under, load_blobs
-from cosalign.formats.export import stored_rows
-from cosalign.formats.manifest import Manifest, read_manifest, signature_of
-from cosalign.formats.storage import Location
+from cosalign.formats.corpus.export import stored_rows
+from cosalign.formats.store.blobs import Blob, arrays_under, load_blobs
+from cosalign.formats.store.manifest import Manifest, read_manifest, signature_of
+from cosalign.formats.store.storage import Location
 
 CODE_COLUMNS = pa.schema(
     {"lang": pa.string(), "word": pa.string(), "atoms": pa.list_(pa.int32()), "weights": pa.list_(pa.float32())}
@@ -64,7 +64,8 @@ class Lexicon:
 
 class Codes:
     def __init__(self, manifest: Manifest, blobs: Mapping[str, Blob]) -> None:
-        self.manifest, self.blobs = manifest, dict(blobs)
+        self.manifest = manifest
+        self.blobs = dict(blobs)
         self.settings = manifest["settings"]
         self.langs: list[str] = self.settings["langs"]
 
@@ -91,7 +92,8 @@ class Codes:
 
     def lexicon(self, lang: str) -> Lexicon:
         number = self.langs.index(lang)
-        entry, own = self.manifest["lexicons"][number], arrays_under(f"lexicon{number}", self.blobs)
+        entry = self.manifest["lexicons"][number]
+        own = arrays_under(f"lexicon{number}", self.blobs)
         arrays = arrays_under(entry["table"], self.blobs)
         table: LearnedTable | PretrainedTable
         if entry["ngrams"] is None:
@@ -126,7 +128,8 @@ def strongest_words(folder: Location, codes: Codes, atoms: Array, top: int) -> d
         atom: {lang: [] for lang in codes.langs} for atom in atoms.tolist()
     }
     for rows in stored_rows(folder, codes.manifest, "codes"):
-        used, weights = rows["atoms"].flatten().to_numpy(), rows["weights"].flatten().to_numpy()
+        used = rows["atoms"].flatten().to_numpy()
+        weights = rows["weights"].flatten().to_numpy()
         owners = rows["atoms"].value_parent_indices().to_numpy()
         for atom, by_lang in found.items():
             places = np.flatnonzero(used == atom)

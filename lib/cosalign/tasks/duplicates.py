@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cosalign.core.arrays import Array
-from cosalign.formats.records import Batch, Source
-from cosalign.formats.storage import Location
+from cosalign.core.runtime.arrays import Array
+from cosalign.formats.corpus.records import Batch, Source
+from cosalign.formats.store.storage import Location
 from cosalign.tasks import progress
 from cosalign.tasks.parts import Part, read, total_rows
 from cosalign.tasks.running import Keyed, Runner
@@ -40,7 +40,8 @@ class Deduplicated:
 
     def batches(self) -> Iterator[Batch]:
         with self.file.open() as file:
-            repeated, at = np.frombuffer(file.read(), np.int64), 0
+            repeated = np.frombuffer(file.read(), np.int64)
+            at = 0
         for batch in self.part.batches():
             mask = np.zeros(len(batch.rows), np.bool_)
             mask[repeated[slice(*np.searchsorted(repeated, [at, at + len(mask)]))] - at] = True

@@ -9,11 +9,11 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from cosalign.core.arrays import Array, Floats
-from cosalign.core.pooling import empty_rows, to_int8
+from cosalign.core.embed.pooling import empty_rows, to_int8
+from cosalign.core.runtime.arrays import Array, Floats
 from cosalign.errors import InputError
-from cosalign.formats.parquet import vector_column, vector_type
-from cosalign.formats.records import Batch, Source, TextColumn
+from cosalign.formats.corpus.parquet import vector_column, vector_type
+from cosalign.formats.corpus.records import Batch, Source, TextColumn
 from cosalign.model import Encoder
 from cosalign.tasks.parts import by_language, without_unknown_languages
 from cosalign.tasks.rows import RowJob, text_columns, with_column

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cosalign.core.arrays import Strings
-from cosalign.core.hashing import hash_strings
-from cosalign.core.retrieval import Ranking, rank
+from cosalign.core.runtime.arrays import Strings
+from cosalign.core.runtime.hashing import hash_strings
+from cosalign.core.search.retrieval import Ranking, rank
 from cosalign.errors import InputError
-from cosalign.formats.records import Source
-from cosalign.formats.splits import Split
+from cosalign.formats.corpus.records import Source
+from cosalign.formats.corpus.splits import Split
 from cosalign.model import Encoder
 from cosalign.tasks.parts import Counts, language_pairs, without_unknown_languages
 
@@ -56,7 +56,8 @@ def retrieval(encoder: Encoder, texts: Mapping[str, Strings]) -> list[Direction]
 
 def read_test_sets(encoder: Encoder, sources: Sequence[Source]) -> tuple[list[dict[str, Strings]], Counts]:
     """Inputs in the same languages make one test set."""
-    counts, sets = Counts(), dict[tuple[str, ...], list[dict[str, Strings]]]()
+    counts = Counts()
+    sets = dict[tuple[str, ...], list[dict[str, Strings]]]()
     for batch in (batch for source in sources for batch in Split(source).batches()):
         batch = without_unknown_languages(batch, encoder.langs)
         counts.see(batch)

@@ -11,13 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cosalign.core.arrays import Array, Floats, one_chunk
-from cosalign.core.calibration import share_of_good
-from cosalign.core.hashing import combine, hash_strings
-from cosalign.core.tokens import Tokenizer
-from cosalign.core.training import Pairs
+from cosalign.core.match.calibration import share_of_good
+from cosalign.core.runtime.arrays import Array, Floats, one_chunk
+from cosalign.core.runtime.hashing import combine, hash_strings
+from cosalign.core.text.tokens import Tokenizer
+from cosalign.core.train.training import Pairs
 from cosalign.errors import InputError
-from cosalign.formats.records import Batch
+from cosalign.formats.corpus.records import Batch
 from cosalign.model import Encoder
 from cosalign.tasks.fit import Drawn, FitSettings, fit_drawn
 from cosalign.tasks.parts import Corpus, language_pairs, without_unknown_languages
@@ -48,10 +48,8 @@ def _fold(keys: Array, folds: int) -> Array:
 def cross_scores(encoders: Sequence[Encoder], langs: Langs, pairs: Pairs) -> Floats:
     """Each pair by the model of its own fold, which saw neither it nor a duplicate of it."""
     keys = encoders[0].tokenizer.keys
-    folds, scores = (
-        _fold(pair_keys(keys(pairs.left), keys(pairs.right)), len(encoders)),
-        np.zeros(len(pairs), np.float32),
-    )
+    folds = _fold(pair_keys(keys(pairs.left), keys(pairs.right)), len(encoders))
+    scores = np.zeros(len(pairs), np.float32)
     for fold, encoder in enumerate(encoders):
         own = pairs.take(np.flatnonzero(folds == fold))
         scores[folds == fold] = encoder.score(own.left, own.right, langs, threads=None)
@@ -111,7 +109,8 @@ class Judge:
             for reason, mask in self.rules.broken(langs, pairs):
                 reasons[rows[mask & (reasons[rows] == "")]] = reason
         for reason in sorted(set(reasons) - {""}):
-            batch, reasons = batch.reject(reasons == reason, reason), reasons[reasons != reason]
+            batch = batch.reject(reasons == reason, reason)
+            reasons = reasons[reasons != reason]
         if not self.encoders:
             return batch
         scores = np.zeros(len(batch.rows), np.float32)
@@ -140,7 +139,10 @@ class Spread:
 
     @classmethod
     def of(cls, judge: Judge, pivot: str, batches: Iterator[Batch]) -> Spread:
-        bounds, rows, words, total = _level_bounds(), np.zeros(_LEVELS, np.int64), np.zeros(_LEVELS, np.int64), 0
+        bounds = _level_bounds()
+        rows = np.zeros(_LEVELS, np.int64)
+        words = np.zeros(_LEVELS, np.int64)
+        total = 0
         for batch in map(judge, batches):
             counted = next((text for text in batch.texts if text.lang == pivot), batch.texts[-1])
             levels = np.searchsorted(bounds, judge.scores(batch), side="right") - 1
@@ -170,7 +172,8 @@ class Glimpse:
     histogram: Array
     near: list[tuple[float, str, str, str]]
 
-    BINS, SHOWN = 50, 12
+    BINS = 50
+    SHOWN = 12
 
     @classmethod
     def empty(cls) -> Glimpse:
@@ -194,7 +197,8 @@ class Glimpse:
     def merge(self, other: Glimpse, threshold: float) -> None:
         near = sorted(self.near + other.near)
         at = sum(row[0] < threshold for row in near)
-        self.histogram, self.near = self.histogram + other.histogram, near[max(0, at - self.SHOWN) : at + self.SHOWN]
+        self.histogram = self.histogram + other.histogram
+        self.near = near[max(0, at - self.SHOWN) : at + self.SHOWN]
 
     def samples(self, threshold: float) -> dict[str, list[list[object]]]:
         rows: list[list[Any]] = [[f"{score:.3f}", *rest] for score, *rest in self.near]

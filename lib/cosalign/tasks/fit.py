@@ -9,21 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from cosalign.core import length
-from cosalign.core.arrays import Array, Strings
-from cosalign.core.calibration import calibrate, damaged
-from cosalign.core.characters import class_runs
-from cosalign.core.neighbours import nearest
-from cosalign.core.pooling import Pooling
-from cosalign.core.threads import team
-from cosalign.core.tokens import TOKENIZER_VERSION, Tokenizer
-from cosalign.core.training import Pairs, train
-from cosalign.core.vocabulary import MAX_WORDS
+from cosalign.core.embed import length
+from cosalign.core.embed.pooling import Pooling
+from cosalign.core.match.calibration import calibrate, damaged
+from cosalign.core.runtime.arrays import Array, Strings
+from cosalign.core.runtime.threads import team
+from cosalign.core.search.neighbours import nearest
+from cosalign.core.text.characters import class_runs
+from cosalign.core.text.tokens import TOKENIZER_VERSION, Tokenizer
+from cosalign.core.text.vocabulary import MAX_WORDS
+from cosalign.core.train.training import Pairs, train
 from cosalign.errors import InputError
-from cosalign.formats import languages, transformer
-from cosalign.formats.blobs import Blob, prefixed, word_blobs
-from cosalign.formats.manifest import new_manifest
-from cosalign.formats.table import StoredTable
+from cosalign.formats import languages
+from cosalign.formats.store.blobs import Blob, prefixed, word_blobs
+from cosalign.formats.store.manifest import new_manifest
+from cosalign.formats.vectors import transformer
+from cosalign.formats.vectors.table import StoredTable
 from cosalign.model import Encoder
 from cosalign.tasks import progress
 from cosalign.tasks.evaluate import retrieval
@@ -137,7 +138,8 @@ def start_model(drawn: Drawn, settings: FitSettings) -> Encoder:
     langs = list(settings.langs) or present
     pivot = drawn.training.pairing.pivot
     pivot = pivot if pivot in present or settings.pivot else next(iter(drawn.sample))[1]
-    pooling, tokenizer = settings.pooled_by(), drawn.training.pairing.tokenizer
+    pooling = settings.pooled_by()
+    tokenizer = drawn.training.pairing.tokenizer
     stored: dict[str, Any] = {
         "langs": langs,
         "pivot": pivot,
@@ -149,7 +151,8 @@ def start_model(drawn: Drawn, settings: FitSettings) -> Encoder:
     }
     blobs = {"tokenizer": Blob.of(tokenizer.runs)}
     for number, lang in enumerate(langs):
-        words, most = drawn.survey.words[lang], min(MAX_WORDS // 2, MAX_WORDS // len(langs))
+        words = drawn.survey.words[lang]
+        most = min(MAX_WORDS // 2, MAX_WORDS // len(langs))
         blobs |= prefixed(
             f"vocabulary{number}", word_blobs(words.words[:most]) | {"counts": Blob.of(words.counts[:most])}
         )
@@ -175,7 +178,8 @@ def start_model(drawn: Drawn, settings: FitSettings) -> Encoder:
 
 def _learn(encoder: Encoder, drawn: Drawn, settings: FitSettings) -> tuple[dict[str, Blob], dict[str, Any]]:
     groups, held_out = ([keyed.pairs for keyed in side.values()] for side in (drawn.sample, drawn.held_out))
-    vocabularies, width = [encoder.vocabulary(lang) for lang in encoder.langs], encoder.settings["widths"][0]
+    vocabularies = [encoder.vocabulary(lang) for lang in encoder.langs]
+    width = encoder.settings["widths"][0]
     with team(settings.threads) as workers:
         trained = train(
             groups, held_out, vocabularies, encoder.tokenizer, encoder.pooling, width,
@@ -217,12 +221,14 @@ def _references(encoder: Encoder, drawn: Drawn) -> Iterator[tuple[str, Blob]]:
 
 def _examples(encoder: Encoder, langs: Langs, pairs: Pairs, settings: FitSettings) -> tuple[Array, Array]:
     """The evidence of right pairs and of wrong ones."""
-    left, right = encoder.encode(pairs.left, langs[0]), encoder.encode(pairs.right, langs[1])
+    left = encoder.encode(pairs.left, langs[0])
+    right = encoder.encode(pairs.right, langs[1])
     # A held-out pair that looks no better than chance is most likely a fault of the corpus.
     cosines = left @ right.T
     plausible = np.flatnonzero(cosines.diagonal() > np.quantile(cosines[~np.eye(len(pairs), dtype=bool)], 0.98))
     if len(plausible) >= _FEWEST_TO_CALIBRATE:
-        pairs, right = pairs.take(plausible), right[plausible]
+        pairs = pairs.take(plausible)
+        right = right[plausible]
     near = nearest(right, right, 3)
     # The very nearest may be a paraphrase, and so a true translation.
     similar = np.where(near.scores[:, 1] < 0.75, near.ids[:, 1], np.roll(np.arange(len(pairs)), 1))

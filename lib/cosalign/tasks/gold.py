@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from cosalign.errors import InputError
-from cosalign.formats.cells import read_cells
-from cosalign.formats.export import stored_rows
-from cosalign.formats.lines import each_line
-from cosalign.formats.manifest import read_manifest
-from cosalign.formats.storage import Location
-from cosalign.formats.streams import single_text
+from cosalign.formats.corpus.export import stored_rows
+from cosalign.formats.store.manifest import read_manifest
+from cosalign.formats.store.storage import Location
+from cosalign.formats.text.cells import read_cells
+from cosalign.formats.text.lines import each_line
+from cosalign.formats.text.streams import single_text
 
 
 def _mined(location: Location) -> Iterator[tuple[str, str, float]]:
@@ -31,7 +31,8 @@ def _mined(location: Location) -> Iterator[tuple[str, str, float]]:
 
 
 def against_gold(mined_path: str, gold_path: str, encoding: str | None) -> dict[str, Any]:
-    stream, gold = single_text(Location.of(gold_path), encoding), set[tuple[str, str]]()
+    stream = single_text(Location.of(gold_path), encoding)
+    gold = set[tuple[str, str]]()
     for number, cells in read_cells(stream):
         ids = list(filter(None, cells))
         if len(ids) != 2:

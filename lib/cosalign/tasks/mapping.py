@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from cosalign.core.alignment import align
-from cosalign.core.arrays import Array, Strings, spans
-from cosalign.core.maps import Map, Moments, procrustes_maps, whitened_maps
-from cosalign.core.pooling import make_unit
+from cosalign.core.embed.maps import Map, Moments, procrustes_maps, whitened_maps
+from cosalign.core.embed.pooling import make_unit
+from cosalign.core.match.alignment import align
+from cosalign.core.runtime.arrays import Array, Strings, spans
 from cosalign.errors import InputError
 from cosalign.formats import languages
-from cosalign.formats.blobs import Blob
-from cosalign.formats.records import Batch
-from cosalign.formats.wordlist import read_word_pairs
+from cosalign.formats.corpus.records import Batch
+from cosalign.formats.store.blobs import Blob
+from cosalign.formats.vectors.wordlist import read_word_pairs
 from cosalign.model import Encoder, chunks
 from cosalign.tasks.parts import Corpus
 from cosalign.tasks.sampling import Keyed, Langs, TrainingPairs, merged
@@ -28,7 +28,8 @@ log = logging.getLogger(__name__)
 def _add(sums: dict[str, Moments], lang: str, x: Array, y: Array, weights: Array | None = None) -> None:
     usable = x.any(axis=1) & y.any(axis=1)
     if weights is not None:
-        x, y = x * np.sqrt(weights)[:, None], y * np.sqrt(weights)[:, None]
+        x = x * np.sqrt(weights)[:, None]
+        y = y * np.sqrt(weights)[:, None]
     found = Moments.of(x[usable], y[usable])
     sums[lang] = sums[lang] + found if lang in sums else found
 
@@ -37,7 +38,8 @@ def _sentence_moments(encoder: Encoder, corpus: Corpus, training: TrainingPairs)
     shared = corpus.share(encoder)
 
     def total(batches: Iterator[Batch]) -> dict[str, Moments]:
-        own, sums = shared(), dict[str, Moments]()
+        own = shared()
+        sums = dict[str, Moments]()
         unit = own.settings["recipe"] == "default"
         for langs, keyed in training(batches):
             sides = keyed.pairs.left, keyed.pairs.right
@@ -67,7 +69,8 @@ def _word_moments(
 
 
 def _aligned_moments(encoder: Encoder, langs: Langs, keyed: Keyed) -> Moments:
-    left, right = encoder.tokenizer.number(keyed.pairs.left), encoder.tokenizer.number(keyed.pairs.right)
+    left = encoder.tokenizer.number(keyed.pairs.left)
+    right = encoder.tokenizer.number(keyed.pairs.right)
     left_ids, right_ids, counts = align(left, right)
     return _word_moments(encoder, langs, left.words.take(left_ids), right.words.take(right_ids), np.log1p(counts))
 
@@ -90,7 +93,9 @@ def fit_maps(
     dictionaries: Mapping[str, str],
     dim: int | None,
 ) -> tuple[dict[str, Blob], dict[str, Any]]:
-    pivot, coefficients, given = encoder.settings["pivot"], encoder.pooling.coefficients, Counter[str]()
+    pivot = encoder.settings["pivot"]
+    coefficients = encoder.pooling.coefficients
+    given = Counter[str]()
     for first, second in sample:
         if second != pivot or first == pivot:
             raise InputError(

@@ -14,18 +14,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.special import expit
 
-from cosalign.core.arrays import Array, Floats, Strings, offsets_of, one_chunk, spans
-from cosalign.core.hashing import combine, hash_strings
-from cosalign.core.neighbours import Best, centroids, nearest, one_to_one, widened
-from cosalign.core.pooling import empty_rows
-from cosalign.core.threads import team
-from cosalign.core.tokens import Tokenizer
+from cosalign.core.embed.pooling import empty_rows
+from cosalign.core.runtime.arrays import Array, Floats, Strings, offsets_of, one_chunk, spans
+from cosalign.core.runtime.hashing import combine, hash_strings
+from cosalign.core.runtime.threads import team
+from cosalign.core.search.neighbours import Best, centroids, nearest, one_to_one, widened
+from cosalign.core.text.tokens import Tokenizer
 from cosalign.errors import InputError
-from cosalign.formats.manifest import new_manifest
-from cosalign.formats.output import Output
-from cosalign.formats.parquet import TableWriter
-from cosalign.formats.records import Batch, Source, as_mask
-from cosalign.formats.storage import Location
+from cosalign.formats.corpus.parquet import TableWriter
+from cosalign.formats.corpus.records import Batch, Source, as_mask
+from cosalign.formats.store.manifest import new_manifest
+from cosalign.formats.store.output import Output
+from cosalign.formats.store.storage import Location
 from cosalign.model import Encoder
 from cosalign.tasks import progress
 from cosalign.tasks.duplicates import deduplicate, groups
@@ -36,7 +36,8 @@ from cosalign.tasks.search import BLOCK_SENTENCES, Block, Found, save_arrays, se
 
 EXACT_PRODUCTS = 100_000**2 // 2  # up to this many comparisons, an index saves too little
 # A high score makes up for a low margin, and the reverse. Chosen on pairs held out from training text.
-_EVEN_MARGIN, _LOG_ODDS_A_MARGIN = 1.38, 15
+_EVEN_MARGIN = 1.38
+_LOG_ODDS_A_MARGIN = 15
 _CHECKED = 2000
 _PAIRS_A_FILE = 200_000
 _ROWS = pa.schema({"id": pa.string(), "text": pa.string()})
@@ -119,8 +120,10 @@ def _cells(encoder: Encoder, sides: Sequence[Sequence[Part]], runner: Runner, se
 def _index(
     shared: Shared[tuple[Encoder, Floats | None]], settings: MineSettings, staging: Location, job: tuple[int, Part]
 ) -> tuple[list[Block], Receipt]:
-    (encoder, centres), (side, part) = shared(), job
-    blocks, held = [], list[tuple[Array, Array, pa.Table]]()
+    (encoder, centres) = shared()
+    (side, part) = job
+    blocks = []
+    held = list[tuple[Array, Array, pa.Table]]()
 
     def flush() -> None:
         vectors, probes, tables = zip(*held, strict=True)
@@ -136,7 +139,8 @@ def _index(
             if settings.within:
                 batch = batch.reject(as_mask(pc.equal(_as_text(batch, settings.within), ""), null=True), "no_group")
             vectors = encoder.encode(batch.text(batch.texts[0]), settings.langs[side], threads=None)
-            batch, vectors = batch.reject(empty_rows(vectors), "no_tokens"), vectors[~empty_rows(vectors)]
+            batch = batch.reject(empty_rows(vectors), "no_tokens")
+            vectors = vectors[~empty_rows(vectors)]
             if settings.within:
                 probes = (hash_strings(_as_text(batch, settings.within)) >> np.uint64(1)).astype(np.int64)[:, None]
             elif centres is None:
@@ -163,7 +167,8 @@ def _best_margins(best: Best, own_means: Floats, other_means: Floats) -> tuple[A
     margins = np.where(
         best.ids >= 0, best.scores / np.maximum((own_means[:, None] + other_means[best.ids]) / 2, 1e-6), -1
     )
-    rows, at = np.arange(len(margins)), margins.argmax(axis=1)
+    rows = np.arange(len(margins))
+    at = margins.argmax(axis=1)
     return best.ids[rows, at], margins[rows, at]
 
 
@@ -179,7 +184,8 @@ def _write_pairs(
     settings: MineSettings, runner: Runner, staging: Location,
 ) -> list[tuple[int, str, Array]]:  # fmt: skip
     """Bring each pair's two sentences together by a shuffle, and score them. Files are in order of margin."""
-    chosen, size = runner.share((pairs, margins)), min(_PAIRS_A_FILE, max(5000, math.ceil(len(pairs) / runner.cores)))
+    chosen = runner.share((pairs, margins))
+    size = min(_PAIRS_A_FILE, max(5000, math.ceil(len(pairs) / runner.cores)))
 
     def send(job: tuple[int, Block]) -> Keyed:
         side, block = job
@@ -190,7 +196,8 @@ def _write_pairs(
         return ((bucket, (side, ranks[at], rows.take(numbers[ranks[at]]))) for bucket, at in groups(ranks // size))
 
     def join(bucket: int, values: Iterator[tuple[int, Array, pa.Table]]) -> Keyed:
-        received, tables = list(values), []
+        received = list(values)
+        tables = []
         for side in range(2):
             ranks, rows = zip(*((ranks, rows) for own, ranks, rows in received if own == side), strict=True)
             tables.append(pa.concat_tables(rows).take(np.argsort(np.concatenate(ranks))).combine_chunks())
@@ -219,7 +226,9 @@ def _index_sides(
     jobs = [(side, part) for side in range(2) for part in parts[side]]
     with progress.stage("encoding", total_rows([part for _, part in jobs])):
         done = runner.map(partial(_index, shared, settings, staging), jobs)
-    sides, counts, staged = [list[Block](), []], [Counts(), Counts()], dict[str, str]()
+    sides = [list[Block](), []]
+    counts = [Counts(), Counts()]
+    staged = dict[str, str]()
     for number, ((side, _), (blocks, receipt)) in enumerate(zip(jobs, done, strict=True)):
         firsts = counts[side].kept + offsets_of(np.array([block.count for block in blocks], np.int64))
         sides[side] += [replace(block, first=int(first)) for block, first in zip(blocks, firsts, strict=False)]
@@ -230,7 +239,8 @@ def _index_sides(
 
 def _checked(blocks: Sequence[Block], total: int) -> tuple[Array, Floats]:
     """Sentences from all over the collection, with their vectors."""
-    numbers, vectors = np.unique(np.linspace(0, total - 1, _CHECKED).astype(np.int64)), []
+    numbers = np.unique(np.linspace(0, total - 1, _CHECKED).astype(np.int64))
+    vectors = []
     some = blocks[:: math.ceil(len(blocks) / 32)]
     if len(some) < len(blocks):
         numbers = np.concatenate(
@@ -249,7 +259,8 @@ def mine(
     encoder: Encoder, sources: Sequence[Sequence[Source]], settings: MineSettings, runner: Runner, output: Output,
     partitions: int | None, max_rejected: float | None,
 ) -> dict[str, Any]:  # fmt: skip
-    staging, keys_of = output.staging, partial(_keys, encoder.tokenizer, settings.within)
+    staging = output.staging
+    keys_of = partial(_keys, encoder.tokenizer, settings.within)
     # Repeats would be each other's neighbours, and flatten every margin.
     parts = [deduplicate(cut(own, runner, staging, partitions), runner, staging, keys_of) for own in sources]
     centres = _cells(encoder, parts, runner, settings)
@@ -272,7 +283,8 @@ def mine(
     summary: dict[str, Any] = {"search": "exact" if centres is None else "approximate"}
     if centres is not None:
         others, best = _best_margins(exactly, exactly.mean(), means[1])
-        exact, best = np.column_stack([numbers, others])[best >= settings.threshold], best[best >= settings.threshold]
+        exact = np.column_stack([numbers, others])[best >= settings.threshold]
+        best = best[best >= settings.threshold]
         # These are scored like the real pairs, but their files are never published.
         scored = _write_pairs(sides, exact, best, shared, settings, runner, staging)
         wanted = exact[np.concatenate([numbers[:0], *(ranks for *_, ranks in scored)])] @ [counts[1].kept, 1]

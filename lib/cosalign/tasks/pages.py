@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from cosalign.core.hashing import hash_strings
-from cosalign.core.pooling import make_unit
-from cosalign.core.retrieval import rank
+from cosalign.core.embed.pooling import make_unit
+from cosalign.core.runtime.hashing import hash_strings
+from cosalign.core.search.retrieval import rank
 from cosalign.formats import languages
 from cosalign.formats.page import Page
 from cosalign.model import Encoder
 from cosalign.tasks.evaluate import Direction
 
 _LENGTHS = (1, 6, 11, 16, 21, 31, 41)
-_PLOTTED, _MISSES = 10, 8
+_PLOTTED = 10
+_MISSES = 8
 
 
 def _name(direction: Direction) -> str:
@@ -45,7 +46,8 @@ def _by_coefficients(encoder: Encoder, direction: Direction) -> list[float]:
 
 
 def retrieval_page(encoder: Encoder, directions: Sequence[Direction]) -> Page:
-    page, plotted = Page("Translation retrieval"), directions[:_PLOTTED]
+    page = Page("Translation retrieval")
+    plotted = directions[:_PLOTTED]
     page.text(
         f"Model {encoder.signature}: {encoder.settings['words']} word vectors, {encoder.pooling}, {encoder.dim} wide."
     )

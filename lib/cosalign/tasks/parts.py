@@ -14,12 +14,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cosalign.core.arrays import Array, one_chunk
+from cosalign.core.runtime.arrays import Array, one_chunk
 from cosalign.errors import InputError
 from cosalign.formats import languages
-from cosalign.formats.records import UNREADABLE, Batch, Source, TextColumn, as_mask
-from cosalign.formats.splits import SPLIT_BYTES, Split, can_split, plan
-from cosalign.formats.storage import Location
+from cosalign.formats.corpus.records import UNREADABLE, Batch, Source, TextColumn, as_mask
+from cosalign.formats.corpus.splits import SPLIT_BYTES, Split, can_split, plan
+from cosalign.formats.store.storage import Location
 from cosalign.tasks import progress
 from cosalign.tasks.running import Runner, Shared
 
@@ -60,10 +60,13 @@ class Part(Protocol):
 
 
 def _unpack(folder: Location, most_bytes: int, source: Source) -> list[Part]:
-    batches, first = Split(source).batches(), 0
+    batches = Split(source).batches()
+    first = 0
     parts: list[Part] = []
     for head in batches:
-        target, count, size = folder / f"{uuid.uuid4().hex}.arrows", 0, 0
+        target = folder / f"{uuid.uuid4().hex}.arrows"
+        count = 0
+        size = 0
         with target.create() as file:
             for batch in chain([head], batches):
                 for table in (batch.rows, batch.rejected):
@@ -71,7 +74,8 @@ def _unpack(folder: Location, most_bytes: int, source: Source) -> list[Part]:
                         file, table.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")
                     ) as out:
                         out.write_table(table)
-                count, size = count + len(batch), size + batch.rows.nbytes
+                count = count + len(batch)
+                size = size + batch.rows.nbytes
                 progress.advance(len(batch))
                 if size >= most_bytes:
                     break
@@ -88,7 +92,8 @@ def cut(
     cores: int | None = None,
 ) -> list[Part]:
     """Parts in the order of the input. A large source that cannot be split is unpacked first, to spread its rows."""
-    cores, total = cores or runner.cores, sum(source.size for source in sources)
+    cores = cores or runner.cores
+    total = sum(source.size for source in sources)
     spread = [] if cores == 1 and not partitions else [source for source in sources if not can_split(source)]
     if not partitions:
         spread = [source for source in spread if source.size > max(_WORTH_SPREADING, total / cores / 2)]
@@ -141,7 +146,8 @@ class Counts:
     def check(self, most: float | None) -> None:
         """Fail if too many rows were unreadable. By default, ten or fewer are borne unless they are half of all."""
         unreadable = Counter({reason: count for reason, count in self.rejected.items() if reason in UNREADABLE})
-        bad, rows = unreadable.total(), self.kept + self.rejected.total() - self.rejected["empty"]
+        bad = unreadable.total()
+        rows = self.kept + self.rejected.total() - self.rejected["empty"]
         allowed = max(DEFAULT_MAX_REJECTED * rows, min(10, rows / 2)) if most is None else most * rows
         if bad > allowed:
             reason = unreadable.most_common(1)[0][0]

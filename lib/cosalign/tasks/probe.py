@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cosalign.core.classifier import classify
-from cosalign.core.embedding import Embedder
-from cosalign.core.pooling import Pooling
-from cosalign.core.threads import team
+from cosalign.core.embed.embedding import Embedder
+from cosalign.core.embed.pooling import Pooling
+from cosalign.core.runtime.threads import team
+from cosalign.core.train.classifier import classify
 from cosalign.model import chunks
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,9 @@ class Task:
 
 def _carve(rows: Rows, share: float) -> tuple[Rows, Rows]:
     """The rest, and that share of each label's rows."""
-    seen, rest, taken = Counter[str](), Rows(), Rows()
+    seen = Counter[str]()
+    rest = Rows()
+    taken = Rows()
     for row in rows:
         seen[row[1]] += 1
         (taken if int(seen[row[1]] * share + 0.5) > int((seen[row[1]] - 1) * share + 0.5) else rest).append(row)
@@ -47,13 +49,15 @@ def _carve(rows: Rows, share: float) -> tuple[Rows, Rows]:
 
 def make_task(rows: Iterable[tuple[str, str, str]], seed: int) -> Task:
     """No sentence occurs twice, in one split or across them. A missing split is carved from another."""
-    listed, labels = list(rows), dict[str, set[str]]()
+    listed = list(rows)
+    labels = dict[str, set[str]]()
     for _, text, label in listed:
         labels.setdefault(text, set()).add(label)
     contradicted = {text for text, own in labels.items() if len(own) > 1}
     if len(contradicted) > _MOST_CONTRADICTED * len(labels):
         raise Unusable(f"contradictory labels: {len(contradicted):,} of {len(labels):,} sentences have more than one")
-    splits, seen = {name: Rows() for name in ("te", "va", "tr")}, set(contradicted)
+    splits = {name: Rows() for name in ("te", "va", "tr")}
+    seen = set(contradicted)
     for name, own in splits.items():
         for split, text, label in listed:
             if split == name and text not in seen:
@@ -62,9 +66,11 @@ def make_task(rows: Iterable[tuple[str, str, str]], seed: int) -> Task:
         np.random.default_rng(seed).shuffle(own)
     test, development, train = splits.values()
     if not train:
-        train, development = development, []
+        train = development
+        development = []
     if not train:
-        train, test = test, []
+        train = test
+        test = []
     if not test:
         train, test = _carve(train, 0.2)
     if not development:
@@ -83,7 +89,8 @@ def probe(
     """Vectors are not normalised: their length carries the sentence's."""
     texts, labels = zip(*task.train, *task.development, *task.test, strict=True)
     names, numbers = np.unique(labels, return_inverse=True)
-    first, second = len(task.train), len(task.train) + len(task.development)
+    first = len(task.train)
+    second = len(task.train) + len(task.development)
     if shuffle:
         np.random.default_rng(seed).shuffle(numbers[:second])
     strings = pa.array(texts, pa.large_string())
@@ -101,7 +108,8 @@ def probe(
 
     with team() as workers:
         predicted = workers.map(predict, poolings)
-    truth, (guesses, confidence) = numbers[second:], predicted[-1]
+    truth = numbers[second:]
+    (guesses, confidence) = predicted[-1]
     worst = [row for row in np.argsort(-confidence, kind="stable") if guesses[row] != truth[row]][:3]
     return {
         "train": len(task.train),

@@ -65,7 +65,8 @@ def _bar(label: str, total: int | None) -> Iterator[Advance]:
     from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TextColumn("{task.fields[done]}")
-    started, rows = time.monotonic(), 0
+    started = time.monotonic()
+    rows = 0
     with Progress(
         *columns, TimeRemainingColumn(), console=Console(stderr=True), transient=True, redirect_stdout=False
     ) as bar:

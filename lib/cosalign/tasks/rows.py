@@ -15,12 +15,12 @@ from typing import Any
 import pyarrow as pa
 
 from cosalign.errors import InputError
-from cosalign.formats.inputs import joint_schema
-from cosalign.formats.manifest import MANIFEST, Manifest, new_manifest, read_manifest, signature_of
-from cosalign.formats.output import Output
-from cosalign.formats.parquet import TableWriter
-from cosalign.formats.records import REJECTED, Batch, Source, TextColumn
-from cosalign.formats.storage import Location
+from cosalign.formats.corpus.inputs import joint_schema
+from cosalign.formats.corpus.parquet import TableWriter
+from cosalign.formats.corpus.records import REJECTED, Batch, Source, TextColumn
+from cosalign.formats.store.manifest import MANIFEST, Manifest, new_manifest, read_manifest, signature_of
+from cosalign.formats.store.output import Output
+from cosalign.formats.store.storage import Location
 from cosalign.tasks import progress
 from cosalign.tasks.parts import Counts, Part, cut, read, total_rows
 from cosalign.tasks.running import Runner
@@ -51,11 +51,10 @@ class Receipt:
 
 def stage_rows(staging: Location, schema: pa.Schema, batches: Iterable[Batch]) -> Receipt:
     """Names are new for each attempt, so a retry or a speculative twin never touches another's file."""
-    name, counts = uuid.uuid4().hex, Counts()
-    kept, rejected = (
-        TableWriter(staging / f"{name}.parquet", schema),
-        TableWriter(staging / f"{name}.rejected", REJECTED),
-    )
+    name = uuid.uuid4().hex
+    counts = Counts()
+    kept = TableWriter(staging / f"{name}.parquet", schema)
+    rejected = TableWriter(staging / f"{name}.rejected", REJECTED)
     for batch in batches:
         counts.see(batch)
         kept.write(batch.rows)
@@ -147,7 +146,8 @@ def _compare(sources: Sequence[Source], old: dict[str, Any], runner: Runner, has
     for source, digest in zip(
         doubtful, map(_digest, doubtful) if small else runner.map(_digest, doubtful), strict=True
     ):
-        now, before = records[str(source)], old.get(str(source), {})
+        now = records[str(source)]
+        before = old.get(str(source), {})
         now["digest"] = digest
         if (before.get("digest"), before.get("reading")) == (digest, now["reading"]):
             same.add(str(source))
@@ -166,12 +166,14 @@ def _stage_all(
     """Every part's receipt, and how many a stopped run had left."""
     described = [job.kind, job.settings, str(schema)]
     names = [f"{signature_of([described, records[str(part.source)], part.first, part.count])}.json" for part in parts]
-    present, done = staging.files(), {}
+    present = staging.files()
+    done = {}
     for name in filter(present.__contains__, names):
         receipt = Receipt.load(staging / name)
         if all(file in present for file in (*receipt.files, receipt.rejected_file) if file):
             done[name] = receipt
-    resumed, todo = len(done), [(part, name) for part, name in zip(parts, names, strict=True) if name not in done]
+    resumed = len(done)
+    todo = [(part, name) for part, name in zip(parts, names, strict=True) if name not in done]
     if resumed:
         log.info("resuming: %d of %d parts are done", resumed, len(parts))
     with progress.stage("writing", total_rows([part for part, _ in todo])):
@@ -199,7 +201,8 @@ def write_rows(
     job: RowJob, sources: Sequence[Source], runner: Runner, output: Output, options: RunOptions
 ) -> dict[str, Any]:
     previous = _previous(output, job, options)
-    old, run = previous["inputs"], previous["run"] + 1
+    old = previous["inputs"]
+    run = previous["run"] + 1
     before = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(previous["columns"]))) if "columns" in previous else None
     if before is None and not sources:
         raise InputError("there is no input to read")
@@ -215,7 +218,8 @@ def write_rows(
     parts = cut(fresh, runner, output.staging, options.partitions, cores)
     receipts, resumed = _stage_all(job, parts, records, schema, runner, output.staging)
 
-    staged, counts = dict[str, str](), {str(source): Counts() for source in fresh}
+    staged = dict[str, str]()
+    counts = {str(source): Counts() for source in fresh}
     for name in counts:
         records[name]["files"] = []
     for number, (part, receipt) in enumerate(zip(parts, receipts, strict=True)):

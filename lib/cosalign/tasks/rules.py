@@ -9,13 +9,13 @@ from functools import cached_property
 import numpy as np
 import pyarrow.compute as pc
 
-from cosalign.core.arrays import Array, Strings
-from cosalign.core.evidence import copied_share
-from cosalign.core.hashing import SortedKeys, combine
-from cosalign.core.spelling import Spelling, is_foreign
-from cosalign.core.tokens import Tokenizer, Tokens
-from cosalign.core.training import Pairs
-from cosalign.core.vocabulary import Vocabulary
+from cosalign.core.match.evidence import copied_share
+from cosalign.core.runtime.arrays import Array, Strings
+from cosalign.core.runtime.hashing import SortedKeys, combine
+from cosalign.core.text.spelling import Spelling, is_foreign
+from cosalign.core.text.tokens import Tokenizer, Tokens
+from cosalign.core.text.vocabulary import Vocabulary
+from cosalign.core.train.training import Pairs
 from cosalign.tasks.sampling import Langs
 
 _COPIED = 0.8
@@ -49,7 +49,8 @@ class Rules:
 
     def broken(self, langs: Langs, pairs: Pairs) -> Iterator[tuple[str, Array]]:
         """Each reason with the pairs that it applies to. A pair is rejected for the first."""
-        left, right = self.tokenizer.scan(pairs.left), self.tokenizer.scan(pairs.right)
+        left = self.tokenizer.scan(pairs.left)
+        right = self.tokenizer.scan(pairs.right)
         if len(self.excluded):
             yield "excluded", self._is_excluded(pairs.left) | self._is_excluded(pairs.right)
         if "copy" not in self.skip:
@@ -61,7 +62,8 @@ class Rules:
             yield "length", (longest > self.max_length) | (np.abs(log_ratios(pairs) - usual) > np.log(self.max_ratio))
         if "wrong_language" not in self.skip:
             # Names and numbers stand on both sides, and say nothing of the language.
-            own, other = _in_own_row(left), _in_own_row(right)
+            own = _in_own_row(left)
+            other = _in_own_row(right)
             in_left, in_right = (SortedKeys(np.sort(keys)) for keys in (own, other))
             first, second = (self._spellings[lang] for lang in langs)
             foreign = is_foreign(left, in_right.find(own) >= 0, first, second)

@@ -11,13 +11,13 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from cosalign.core.arrays import Array
-from cosalign.core.hashing import combine
-from cosalign.core.tokens import Tokenizer
-from cosalign.core.training import Pairs
-from cosalign.core.vocabulary import Tally, Vocabulary
+from cosalign.core.runtime.arrays import Array
+from cosalign.core.runtime.hashing import combine
+from cosalign.core.text.tokens import Tokenizer
+from cosalign.core.text.vocabulary import Tally, Vocabulary
+from cosalign.core.train.training import Pairs
 from cosalign.errors import InputError
-from cosalign.formats.records import Batch
+from cosalign.formats.corpus.records import Batch
 from cosalign.tasks.parts import Corpus, Counts, language_pairs, without_unknown_languages
 
 K = TypeVar("K")
@@ -123,7 +123,8 @@ class Survey:
 
 
 def _survey(pairing: Pairing, batches: Iterator[Batch]) -> Survey:
-    total, tallies = Survey(), dict[str, Tally]()
+    total = Survey()
+    tallies = dict[str, Tally]()
     for batch in batches:
         batch = without_unknown_languages(batch, pairing.known)
         total.counts.see(batch)

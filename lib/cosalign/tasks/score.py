@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cosalign.core.arrays import Floats, one_chunk
+from cosalign.core.runtime.arrays import Floats, one_chunk
 from cosalign.errors import InputError
-from cosalign.formats.export import as_field, joined, line_bytes
-from cosalign.formats.records import Batch, Source
+from cosalign.formats.corpus.export import as_field, joined, line_bytes
+from cosalign.formats.corpus.records import Batch, Source
 from cosalign.model import Encoder
 from cosalign.tasks.parts import Counts, language_pairs, without_unknown_languages
 from cosalign.tasks.rows import RowJob, with_column
@@ -33,7 +33,8 @@ def with_score(schema: pa.Schema, name: str) -> pa.Schema:
 
 
 def score_rows(encoder: Encoder, batch: Batch) -> Floats:
-    scores, (left, right) = np.zeros(len(batch.rows), np.float32), map(batch.text, batch.texts)
+    scores = np.zeros(len(batch.rows), np.float32)
+    (left, right) = map(batch.text, batch.texts)
     for first, second, rows in language_pairs(batch, batch.texts, encoder.langs):
         scores[rows] = encoder.score(left.filter(rows), right.filter(rows), (first, second), threads=None)
     return scores

@@ -14,11 +14,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cosalign.core.arrays import Array, Floats
-from cosalign.core.evidence import NEIGHBOURS
-from cosalign.core.neighbours import Best, nearest, widened
-from cosalign.core.threads import Team, team
-from cosalign.formats.storage import Location
+from cosalign.core.match.evidence import NEIGHBOURS
+from cosalign.core.runtime.arrays import Array, Floats
+from cosalign.core.runtime.threads import Team, team
+from cosalign.core.search.neighbours import Best, nearest, widened
+from cosalign.formats.store.storage import Location
 from cosalign.tasks import progress
 from cosalign.tasks.duplicates import groups
 from cosalign.tasks.running import Keyed, Runner
@@ -56,18 +56,21 @@ class _Shard:
     def __init__(self, blocks: Sequence[Block], shard: int, shards: int, exact: bool) -> None:
         parts = []
         for block in blocks:
-            (vectors, probes), numbers = block.load(), block.first + np.arange(block.count)
+            (vectors, probes) = block.load()
+            numbers = block.first + np.arange(block.count)
             own = (numbers if exact else probes[:, 0]) % shards == shard
             parts.append((vectors[own], numbers[own], probes[own, 0]))
         vectors, numbers, cells = map(np.concatenate, zip(*parts, strict=True))
         parts.clear()
         order = np.argsort(cells, kind="stable")
-        self.vectors, self.numbers = widened(vectors, order), numbers[order]
+        self.vectors = widened(vectors, order)
+        self.numbers = numbers[order]
         self._cells, starts = np.unique(cells[order], return_index=True)
         self._bounds = np.append(starts, len(order))
 
     def offer(self, block: Block, workers: Team) -> Best:
-        (vectors, probes), best = block.load(), Best.empty(block.count, NEIGHBOURS)
+        (vectors, probes) = block.load()
+        best = Best.empty(block.count, NEIGHBOURS)
 
         def search(lo: int, hi: int) -> None:
             rows, columns = np.nonzero(np.isin(probes[lo:hi], self._cells))

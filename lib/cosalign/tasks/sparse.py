@@ -14,24 +14,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cosalign.core import lasso
-from cosalign.core.arrays import Array, Floats, Strings, spans
-from cosalign.core.characters import class_runs, fold
-from cosalign.core.dictionary import learn_atoms, penalty_for
-from cosalign.core.hashing import combine, hash_strings
-from cosalign.core.pooling import empty_rows
-from cosalign.core.seeding import FREQUENT, Seeds, fit_word_map, translation_accuracy
-from cosalign.core.threads import team
-from cosalign.core.training import Pairs
-from cosalign.core.vocabulary import Vocabulary
+from cosalign.core.embed.pooling import empty_rows
+from cosalign.core.runtime.arrays import Array, Floats, Strings, spans
+from cosalign.core.runtime.hashing import combine, hash_strings
+from cosalign.core.runtime.threads import team
+from cosalign.core.sparse import lasso
+from cosalign.core.sparse.dictionary import learn_atoms, penalty_for
+from cosalign.core.text.characters import class_runs, fold
+from cosalign.core.text.vocabulary import Vocabulary
+from cosalign.core.train.seeding import FREQUENT, Seeds, fit_word_map, translation_accuracy
+from cosalign.core.train.training import Pairs
 from cosalign.errors import InputError
 from cosalign.formats import languages
-from cosalign.formats.blobs import Blob, prefixed, word_blobs
-from cosalign.formats.manifest import new_manifest
-from cosalign.formats.parquet import TableWriter
-from cosalign.formats.storage import Location
-from cosalign.formats.table import StoredTable
-from cosalign.formats.wordlist import read_word_pairs
+from cosalign.formats.corpus.parquet import TableWriter
+from cosalign.formats.store.blobs import Blob, prefixed, word_blobs
+from cosalign.formats.store.manifest import new_manifest
+from cosalign.formats.store.storage import Location
+from cosalign.formats.vectors.table import StoredTable
+from cosalign.formats.vectors.wordlist import read_word_pairs
 from cosalign.model import Encoder
 from cosalign.tasks import progress
 from cosalign.tasks.codes import CODE_COLUMNS, Codes, Lexicon, code_rows
@@ -44,7 +44,9 @@ ATOMS_A_WORD = 3
 # and atoms that lie near them carry over to other languages far better.
 _COMMON = 3000
 PAPER_PENALTY = 0.1
-_MOST_WORDS, _CHUNK, _TASK_WORDS = 200_000, 4096, 1 << 17
+_MOST_WORDS = 200_000
+_CHUNK = 4096
+_TASK_WORDS = 1 << 17
 _FOLDS = 10
 
 
@@ -74,7 +76,8 @@ def _with(codes: Codes, blobs: Mapping[str, Blob], **settings: Any) -> Codes:
 
 
 def _leading_vectors(codes: Codes, lang: str, least: int = 0) -> Floats:
-    lexicon, most = codes.lexicon(lang), _MOST_WORDS if codes.settings["recipe"] == "paper" else max(_COMMON, least)
+    lexicon = codes.lexicon(lang)
+    most = _MOST_WORDS if codes.settings["recipe"] == "paper" else max(_COMMON, least)
     return np.concatenate([lexicon.listed(span) for span in spans(min(len(lexicon.words), most), _CHUNK)])
 
 
@@ -135,8 +138,11 @@ def _seed_pairs(
 
 def map_language(codes: Codes, lang: str, seeding: Seeding) -> Codes:
     """Fit the language's map into the pivot's space, and judge it on seeds that a trial fit did not see."""
-    settings, number = codes.settings, codes.langs.index(lang)
-    own, pivot, paper = codes.lexicon(lang), codes.lexicon(settings["pivot"]), settings["recipe"] == "paper"
+    settings = codes.settings
+    number = codes.langs.index(lang)
+    own = codes.lexicon(lang)
+    pivot = codes.lexicon(settings["pivot"])
+    paper = settings["recipe"] == "paper"
     shared = codes.manifest["lexicons"][number]["ngrams"] is None
     kind = "orthogonal" if settings["mapping"] == "shared" and not shared else settings["mapping"]
     if kind in ("none", "shared") and own.table.width != pivot.table.width:
@@ -148,19 +154,15 @@ def map_language(codes: Codes, lang: str, seeding: Seeding) -> Codes:
     pairs, origin = _seed_pairs((lang, settings["pivot"]), own, pivot, seeding, single=paper)
     seeds = Seeds(own.vectors(pairs.left), pivot.vectors(pairs.right), hash_strings(fold(pairs.left)))
     usable = ~empty_rows(seeds.left) & ~empty_rows(seeds.right) & (pc.binary_length(pairs.right).to_numpy() > 0)
-    seeds, report = (
-        seeds.where(usable),
-        {"seeds": Location.of(origin).name, "pairs_given": len(pairs), "pairs_used": int(usable.sum())},
-    )
+    seeds = seeds.where(usable)
+    report = {"seeds": Location.of(origin).name, "pairs_given": len(pairs), "pairs_used": int(usable.sum())}
     maps = kind in ("linear", "orthogonal")
     if maps and not usable.any():
         raise InputError(
             f"{lang}: none of the {len(pairs):,} seed pairs ({origin}) has both words in the tables; give --seed-words"
         )
-    rounds, held = (
-        (0 if paper else 5) if seeding.refine is None else seeding.refine,
-        seeds.words % np.uint64(_FOLDS) == 0,
-    )
+    rounds = (0 if paper else 5) if seeding.refine is None else seeding.refine
+    held = seeds.words % np.uint64(_FOLDS) == 0
     frequent = [lexicon.listed(slice(0, min(len(lexicon.words), 3 * FREQUENT))) for lexicon in (own, pivot)]
     blobs = {}
     with team() as workers:
@@ -189,13 +191,15 @@ def map_language(codes: Codes, lang: str, seeding: Seeding) -> Codes:
 
 def add_atoms(codes: Codes, count: int, penalty: float | None, iterations: int, seed: int) -> Codes:
     vectors = _leading_vectors(codes, codes.settings["pivot"], 3 * count)
-    vectors, start = vectors[~empty_rows(vectors)], None
+    vectors = vectors[~empty_rows(vectors)]
+    start = None
     if len(vectors) < 2:
         raise InputError(f"{codes.settings['pivot']}: too few words to learn atoms from")
     log.info("learning %d atoms from %s words", count, f"{len(vectors):,}")
     if penalty is None and codes.settings["recipe"] == "default":
         # How many atoms a penalty leaves depends on the atoms, so it is settled on a rough dictionary.
-        some, penalty = vectors[:: max(1, len(vectors) // 2000)], 0.15 * float(np.linalg.norm(vectors, axis=1).mean())
+        some = vectors[:: max(1, len(vectors) // 2000)]
+        penalty = 0.15 * float(np.linalg.norm(vectors, axis=1).mean())
         start = learn_atoms(vectors, count, penalty, max(1, iterations // 10), seed)
         penalty = penalty_for(some, start, min(ATOMS_A_WORD, vectors.shape[1] / 2, count / 4))
     penalty = penalty or PAPER_PENALTY
@@ -205,8 +209,11 @@ def add_atoms(codes: Codes, count: int, penalty: float | None, iterations: int, 
 
 
 def _code_span(shared: Shared[Codes], engine: str, staging: Location, job: tuple[str, int, int]) -> tuple[str, int]:
-    codes, (lang, start, stop) = shared(), job
-    lexicon, name, used = codes.lexicon(lang), uuid.uuid4().hex, 0
+    codes = shared()
+    (lang, start, stop) = job
+    lexicon = codes.lexicon(lang)
+    name = uuid.uuid4().hex
+    used = 0
     writer = TableWriter(staging / name, CODE_COLUMNS)
     for at in range(start, stop, _CHUNK):
         span = slice(at, min(stop, at + _CHUNK))
@@ -249,7 +256,8 @@ def overlap(codes: Codes, lang: str, path: str, encoding: str | None) -> dict[st
     langs = lang, codes.settings["pivot"]
     lexicons = [codes.lexicon(own) for own in langs]
     pairs = read_word_pairs(path, langs, [lexicon.table.lists for lexicon in lexicons], single=True, encoding=encoding)
-    x, y = lexicons[0].vectors(pairs.left), lexicons[1].vectors(pairs.right)
+    x = lexicons[0].vectors(pairs.left)
+    y = lexicons[1].vectors(pairs.right)
     seeds = codes.blobs.get(f"lexicon{codes.langs.index(lang)}.seeds")
     known = ~empty_rows(x) & ~empty_rows(y)
     seen = known & np.isin(word_pair_keys(pairs.left, pairs.right), seeds.array if seeds else [])
@@ -257,7 +265,8 @@ def overlap(codes: Codes, lang: str, path: str, encoding: str | None) -> dict[st
         raise InputError(
             f"{path}: of {len(pairs):,} {lang} pairs, {seen.sum():,} were seeds and the rest are not in the tables"
         )
-    own, other = codes.code(x[used]), codes.code(y[used])
+    own = codes.code(x[used])
+    other = codes.code(y[used])
     shared = own.multiply(other).nnz
     return {
         "lang": lang,

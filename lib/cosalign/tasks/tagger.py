@@ -14,16 +14,16 @@ import numpy as np
 import pyarrow as pa
 import pycrfsuite
 
-from cosalign.core.arrays import spans
-from cosalign.core.characters import SIGN, fold
-from cosalign.core.pooling import Pooling
-from cosalign.core.tables import LearnedTable
-from cosalign.core.tokens import Tokenizer
+from cosalign.core.embed.pooling import Pooling
+from cosalign.core.embed.tables import LearnedTable
+from cosalign.core.runtime.arrays import spans
+from cosalign.core.text.characters import SIGN, fold
+from cosalign.core.text.tokens import Tokenizer
 from cosalign.errors import InputError
-from cosalign.formats.blobs import Blob, load_blobs, scratch_file
-from cosalign.formats.conllu import Sentence
-from cosalign.formats.manifest import Manifest, new_manifest, read_manifest
-from cosalign.formats.storage import Location
+from cosalign.formats.corpus.conllu import Sentence
+from cosalign.formats.store.blobs import Blob, load_blobs, scratch_file
+from cosalign.formats.store.manifest import Manifest, new_manifest, read_manifest
+from cosalign.formats.store.storage import Location
 from cosalign.tasks import progress
 from cosalign.tasks.codes import Codes
 
@@ -33,7 +33,9 @@ Features = dict[str, float]
 _CACHED_WORDS = 200_000
 # Of the default recipe; chosen on English and Czech.
 _BANDS = (30, 100, 300, 1000, 3000)
-_ATOM_WEIGHT, _NEIGHBOUR_WEIGHT, _DECAY = 2.0, 0.3, 3.0
+_ATOM_WEIGHT = 2.0
+_NEIGHBOUR_WEIGHT = 0.3
+_DECAY = 3.0
 
 
 def _shape(form: str) -> list[str]:
@@ -49,13 +51,16 @@ class Featuriser:
     """Each distinct form is coded once."""
 
     def __init__(self, codes: Codes, lang: str, settings: Mapping[str, Any]) -> None:
-        self._codes, self._lexicon = codes, codes.lexicon(lang)
-        self._kind, self._paper = settings["features"], settings["recipe"] == "paper"
+        self._codes = codes
+        self._lexicon = codes.lexicon(lang)
+        self._kind = settings["features"]
+        self._paper = settings["recipe"] == "paper"
         self._tokenizer = Tokenizer(codes.blobs["tokenizer"].array)
         self._cache: dict[str, tuple[Features, Features, Features]] = {}
 
     def _vectors(self, forms: list[str]) -> Any:
-        words, table = pa.array(forms, pa.string()), self._lexicon.table
+        words = pa.array(forms, pa.string())
+        table = self._lexicon.table
         vectors = table.lookup(words)
         if isinstance(table, LearnedTable):
             # A treebank's word may be several of our tokens (l', e-mail), and the table knows only those.
@@ -74,7 +79,8 @@ class Featuriser:
         vectors = self._vectors(forms)
         if self._kind == "dense":
             return [{str(n): value for n, value in enumerate(row) if value} for row in vectors.tolist()]
-        coded, described = self._codes.code(vectors), []
+        coded = self._codes.code(vectors)
+        described = []
         for start, stop in zip(coded.indptr, coded.indptr[1:], strict=False):
             weights = coded.data[start:stop]
             weights = np.ones(len(weights)) if self._paper else weights / np.linalg.norm(weights) * _ATOM_WEIGHT
@@ -127,7 +133,9 @@ class _Trainer(pycrfsuite.Trainer):  # type: ignore[misc]
 def train(
     sentences: Sequence[Sentence], codes: Codes, lang: str, settings: dict[str, Any], iterations: int
 ) -> tuple[Manifest, Blob]:
-    featuriser, trainer, file = Featuriser(codes, lang, settings), _Trainer(), scratch_file()
+    featuriser = Featuriser(codes, lang, settings)
+    trainer = _Trainer()
+    file = scratch_file()
     tagged = [sentence for sentence in sentences if "_" not in sentence.tags]
     if not tagged:
         raise InputError("no sentence has a UPOS tag on every word")
@@ -151,7 +159,10 @@ class Tagger:
     """CRFsuite's own tagger cannot be pickled, so this one travels as bytes and opens where it is used."""
 
     def __init__(self, manifest: Manifest, crf: Blob, codes: Codes, lang: str) -> None:
-        self.manifest, self._crf, self.codes, self.lang = manifest, crf, codes, lang
+        self.manifest = manifest
+        self._crf = crf
+        self.codes = codes
+        self.lang = lang
 
     def __reduce__(self) -> tuple[type[Tagger], tuple[Manifest, Blob, Codes, str]]:
         return Tagger, (self.manifest, self._crf, self.codes, self.lang)
@@ -173,7 +184,8 @@ class Tagger:
 
     @cached_property
     def _opened(self) -> tuple[Any, Featuriser, bytes]:
-        tagger, content = pycrfsuite.Tagger(), self._crf.array.tobytes()
+        tagger = pycrfsuite.Tagger()
+        content = self._crf.array.tobytes()
         tagger.open_inmemory(content)  # it keeps no reference of its own
         return tagger, Featuriser(self.codes, self.lang, self.manifest["settings"]), content
 
@@ -188,8 +200,10 @@ def evaluate(tagger: Tagger, sentences: Sequence[Sentence]) -> dict[str, Any]:
     given = (tag for sentence in sentences for tag in sentence.tags)
     guessed = (tag for span in spans(len(sentences), 2000) for tags in tagger.tag(sentences[span]) for tag in tags)
     pairs = [(gold, guess) for gold, guess in zip(given, guessed, strict=True) if gold != "_"]
-    golds, guesses = Counter(gold for gold, _ in pairs), Counter(guess for _, guess in pairs)
-    right, known = Counter(gold for gold, guess in pairs if gold == guess), tagger.manifest["tags"]
+    golds = Counter(gold for gold, _ in pairs)
+    guesses = Counter(guess for _, guess in pairs)
+    right = Counter(gold for gold, guess in pairs if gold == guess)
+    known = tagger.manifest["tags"]
     if unknown := sorted(set(golds) - set(known)):
         hint = "; UD 1 has CONJ where UD 2 has CCONJ" * any(re.fullmatch("C?CONJ", tag) for tag in unknown)
         log.warning("the tag sets differ: the tagger never saw %s%s", ", ".join(unknown), hint)

@@ -11,12 +11,12 @@ from itertools import islice
 
 import pyarrow as pa
 
-from cosalign.core.tokens import Tokenizer
+from cosalign.core.text.tokens import Tokenizer
 from cosalign.errors import InputError
-from cosalign.formats import conllu
-from cosalign.formats.conllu import Sentence
-from cosalign.formats.storage import Location
-from cosalign.formats.streams import Stream
+from cosalign.formats.corpus import conllu
+from cosalign.formats.corpus.conllu import Sentence
+from cosalign.formats.store.storage import Location
+from cosalign.formats.text.streams import Stream
 from cosalign.tasks import progress
 from cosalign.tasks.running import Runner, Shared
 from cosalign.tasks.tagger import Tagger
@@ -33,7 +33,11 @@ class Piece:
 
 
 def _cut(staging: Location, most_bytes: int, stream: Stream) -> list[Piece]:
-    is_conllu, pieces, held, size, first = conllu.is_conllu(stream), [], list[bytes](), 0, 0
+    is_conllu = conllu.is_conllu(stream)
+    pieces = []
+    held = list[bytes]()
+    size = 0
+    first = 0
 
     def flush() -> None:
         pieces.append(Piece(str(stream), staging / uuid.uuid4().hex, first, is_conllu))
@@ -64,7 +68,8 @@ def _plain(lines: list[bytes], piece: Piece, tokenizer: Tokenizer) -> Iterator[S
         if b"\0" in line:
             raise InputError(f"{piece.name}:{number}: not text, or UTF-16 with no mark (then say --encoding utf-16-le)")
     tokens = tokenizer.scan(pa.array(texts, pa.string()))
-    words, stops = tokens.words().to_pylist(), [*tokens.stops.tolist(), -1]
+    words = tokens.words().to_pylist()
+    stops = [*tokens.stops.tolist(), -1]
     for number, (text, start, stop) in enumerate(
         zip(texts, tokens.offsets, tokens.offsets[1:], strict=False), piece.first + 1
     ):
@@ -77,7 +82,9 @@ def _plain(lines: list[bytes], piece: Piece, tokenizer: Tokenizer) -> Iterator[S
 
 
 def _tag(shared: Shared[Tagger], closed: bool, piece: Piece) -> tuple[str, Counter[str]]:
-    tagger, target, counts = shared(), piece.file.parent / uuid.uuid4().hex, Counter[str]()
+    tagger = shared()
+    target = piece.file.parent / uuid.uuid4().hex
+    counts = Counter[str]()
     with piece.file.open() as file:
         *ended, rest = file.read().split(b"\n")
     lines = [line + b"\n" for line in ended] + [rest] * bool(rest)

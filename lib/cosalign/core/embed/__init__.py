@@ -1,0 +1,1 @@
+"""Words to vectors, and vectors to sentences."""

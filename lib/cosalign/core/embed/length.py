@@ -1,0 +1,66 @@
+"""A sentence's length as part of its vector.
+
+Translations have similar lengths, but scaling a vector to unit length forgets that. So a learned model's last few
+values are waves of the logarithm of the length, whose product between two sentences falls as their lengths part.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from cosalign.core.embed.pooling import scale_to_unit
+from cosalign.core.runtime.arrays import Array, Strings, string_buffers
+from cosalign.core.runtime.jit import kernel
+from cosalign.core.text.characters import IDEOGRAPH
+from cosalign.core.text.tokens import decode
+
+VALUES = 4
+_FREQUENCIES = (1.2, 2.6)
+_AMPLITUDE = 0.22
+_SHORTEST = 5.0  # added to every length, since short sentences vary most
+
+
+@kernel
+def _sizes(data: Array, bounds: Array, classes: Array) -> Array:
+    out = np.empty(len(bounds) - 1, np.float32)
+    for word in range(len(out)):
+        i = bounds[word]
+        size = 0
+        unspaced = 0
+        while i < bounds[word + 1]:
+            code, step = decode(data, i, bounds[word + 1])
+            i = i + step
+            size = size + 1
+            unspaced = unspaced + (classes[code] >= IDEOGRAPH)
+        out[word] = size + 1 if unspaced == 0 else size if unspaced == 1 else 0
+    return out
+
+
+def word_sizes(words: Strings, classes: Array) -> Array:
+    """Of folded words, with the space. A run of unspaced characters has none: each of them is a token too."""
+    return _sizes(*string_buffers(words), classes)
+
+
+@kernel
+def log_lengths(sizes: Array, rows: Array, offsets: Array) -> Array:
+    out = np.empty(len(offsets) - 1)
+    for i in range(len(out)):
+        total = np.float32(_SHORTEST)
+        for t in range(offsets[i], offsets[i + 1]):
+            total += sizes[np.uint32(rows[t])]
+        out[i] = math.log(total)
+    return out
+
+
+@kernel
+def add_lengths(vectors: Array, logs: Array) -> None:
+    """Overwrite each row's last values, and make it of unit length. A zero row stays zero."""
+    share = 1 / math.sqrt(1 + len(_FREQUENCIES) * _AMPLITUDE**2)
+    for i in range(len(vectors)):
+        row = vectors[i]
+        amplitude = _AMPLITUDE * share if scale_to_unit(row[:-VALUES], share) else 0.0
+        for n, frequency in enumerate(_FREQUENCIES):
+            row[len(row) - VALUES + 2 * n] = amplitude * math.cos(np.float32(frequency * logs[i]))
+            row[len(row) - VALUES + 2 * n + 1] = amplitude * math.sin(np.float32(frequency * logs[i]))

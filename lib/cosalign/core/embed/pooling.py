@@ -1,0 +1,141 @@
+"""The DCT kernel: word vectors to sentence vectors."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cosalign.core.runtime.arrays import Array, Floats
+from cosalign.core.runtime.jit import inlined, kernel, prefetch, weighted_sum
+from cosalign.errors import InputError
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """The first DCT coefficients, each times its gain; or the mean."""
+
+    gains: tuple[float, ...] = (1.0,)
+    mean: bool = False
+
+    @classmethod
+    def dct(cls, coefficients: int) -> Pooling:
+        return cls((1.0,) * coefficients)
+
+    @property
+    def coefficients(self) -> int:
+        return len(self.gains)
+
+    def __str__(self) -> str:
+        return "mean" if self.mean else "c[0]" if self.coefficients == 1 else f"c[0:{self.coefficients - 1}]"
+
+    def apply(
+        self, vectors: Floats, rows: Array, offsets: Array, out: Floats | None = None, unit: bool = False
+    ) -> Floats:
+        """Pool `vectors[rows]` between offsets. Row 0 stands for an unknown word, which is dropped."""
+        if out is None:
+            out = np.empty((len(offsets) - 1, self.coefficients * vectors.shape[1]), np.float32)
+        _pool(vectors, rows, offsets, np.array(self.gains), self.mean, unit, out)
+        return out
+
+
+@inlined
+def basis(out: Array, at: int, count: int, k: int, gains: Array, mean: bool) -> None:
+    """Write the weight of each of `count` tokens in coefficient `k`. Short sentences count as padded with zeros."""
+    length = max(count, len(gains))
+    if k == 0:
+        weight = gains[0] / (length if mean else math.sqrt(length))
+        for n in range(count):
+            out[at + n] = weight
+    else:
+        # cos((n + 1/2) t) by the Chebyshev recurrence: one cosine per sentence, not per token.
+        half = math.cos(0.5 * math.pi * k / length)
+        twice = 4.0 * half * half - 2.0
+        current = before = half * gains[k] * math.sqrt(2.0 / length)
+        for n in range(count):
+            out[at + n] = current
+            current, before = twice * current - before, current
+
+
+@inlined
+def scale_to_unit(row: Array, norm: float = 1.0) -> float:
+    """Returns the factor applied; a zero row stays zero."""
+    total = np.float32(0)
+    for j in range(len(row)):
+        total += row[j] * row[j]
+    factor = np.float32(norm / math.sqrt(total) if total > 0 else 0)
+    for j in range(len(row)):
+        row[j] *= factor
+    return float(factor)
+
+
+@kernel
+def _pool(vectors: Array, rows: Array, offsets: Array, gains: Array, mean: bool, unit: bool, out: Array) -> None:
+    width = vectors.shape[1]
+    longest = 0
+    for i in range(len(out)):
+        longest = max(longest, offsets[i + 1] - offsets[i])
+    known = np.empty(longest, np.int32)
+    weights = np.empty(longest, np.float32)
+    for i in range(len(out)):
+        count = 0
+        for t in range(offsets[i], offsets[i + 1]):
+            known[count] = rows[t]
+            count += rows[t] > 0
+            prefetch(vectors, np.int64(rows[t]) * width)
+        for k in range(len(gains)):
+            basis(weights, 0, count, k, gains, mean)
+            weighted_sum(out, (i * len(gains) + k) * width, vectors, known, weights, 0, count)
+        if unit:
+            scale_to_unit(out[i])
+
+
+@kernel
+def make_unit(rows: Array) -> None:
+    for i in range(len(rows)):
+        scale_to_unit(rows[i])
+
+
+@kernel
+def empty_rows(rows: Array) -> Array:
+    out = np.ones(len(rows), np.bool_)
+    for i in range(len(rows)):
+        for value in rows[i]:
+            if value != 0:
+                out[i] = False
+                break
+    return out
+
+
+@kernel
+def to_int8(rows: Array) -> Array:
+    """Each row is scaled until its largest value is 127, which leaves its cosines as they were."""
+    out = np.empty(rows.shape, np.int8)
+    for i in range(len(rows)):
+        row = rows[i]
+        largest = np.float32(1e-30)
+        for j in range(len(row)):
+            largest = max(largest, abs(row[j]))
+        factor = np.float32(127) / largest
+        for j in range(len(row)):
+            out[i, j] = np.int8(np.rint(row[j] * factor))
+    return out
+
+
+def dct_encode(word_vectors: ArrayLike, coefficients: int = 2) -> Floats:
+    """One sentence's first DCT-II coefficients, end to end: (tokens, d) -> float32 (coefficients * d,).
+
+    A sentence with fewer tokens than coefficients is padded with zero vectors first.
+    """
+    given = np.asarray(word_vectors, np.float32)
+    if given.ndim != 2:
+        raise InputError(f"word_vectors must have the shape (tokens, d), not {given.shape}")
+    if coefficients < 1:
+        raise InputError(f"coefficients must be at least 1, not {coefficients}")
+    vectors = np.zeros((len(given) + 1, given.shape[1]), np.float32)
+    vectors[1:] = given
+    rows = np.arange(1, len(vectors), dtype=np.int32)
+    offsets = np.array([0, len(given)], np.int64)
+    return Pooling.dct(coefficients).apply(vectors, rows, offsets).ravel()

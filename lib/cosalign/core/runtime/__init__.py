@@ -1,0 +1,1 @@
+"""What every kernel rests on: arrays, hashes, compilation and threads."""

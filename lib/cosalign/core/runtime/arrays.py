@@ -1,0 +1,73 @@
+"""Array types, and views of Arrow buffers that kernels can take."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float32]
+Strings: TypeAlias = pa.Array
+
+
+def frozen(array: Array) -> Array:
+    """A read-only view, so that mapped and in-memory arrays share one compiled kernel."""
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def aligned(rows: int, width: int) -> Floats:
+    """Zeros that start on a cache line; vector loads that straddle two lines cost double."""
+    raw = np.zeros(rows * width + 16, np.float32)
+    skip = -raw.ctypes.data % 64 // 4
+    return raw[skip : skip + rows * width].reshape(rows, width)
+
+
+def one_chunk(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(column, pa.ChunkedArray):
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return column
+
+
+def string_buffers(strings: Strings) -> tuple[Array, Array]:
+    """The bytes of Arrow strings, not copied, and their int64 offsets. A null is an empty string."""
+    strings = one_chunk(strings)
+    if not len(strings):
+        return frozen(np.zeros(0, np.uint8)), np.zeros(1, np.int64)
+    if strings.null_count:
+        strings = strings.fill_null("")
+    _, offsets, data = strings.buffers()
+    wide = pa.types.is_large_string(strings.type) or pa.types.is_large_binary(strings.type)
+    bounds = np.frombuffer(offsets, np.int64 if wide else np.int32, strings.offset + len(strings) + 1)
+    return frozen(np.frombuffer(data or b"", np.uint8)), bounds[strings.offset :].astype(np.int64)
+
+
+def make_strings(data: Array | bytes, offsets: Array) -> Strings:
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(offsets, np.int64)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
+
+
+def offsets_of(lengths: Array) -> Array:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def spans(count: int, size: int) -> Iterator[slice]:
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def bounded_spans(offsets: Array, rows: int, size: int) -> Iterator[slice]:
+    """Runs of at most `rows` rows and `size` bytes; a longer row stands alone."""
+    start = 0
+    count = len(offsets) - 1
+    while start < count:
+        fits = int(np.searchsorted(offsets, offsets[start] + size, side="right")) - 1
+        stop = max(start + 1, min(fits, start + rows))
+        yield slice(start, stop)
+        start = stop

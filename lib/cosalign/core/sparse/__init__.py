@@ -1,0 +1,1 @@
+"""Atoms, and non-negative codes over them."""

@@ -1,0 +1,1 @@
+"""Text before it has vectors: characters, tokens, word counts and spelling."""

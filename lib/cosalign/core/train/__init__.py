@@ -1,0 +1,1 @@
+"""Learning tables, maps and classifiers."""

@@ -1,0 +1,1 @@
+"""Corpora: a reader for each form, and the choice between them."""

@@ -1,0 +1,1 @@
+"""Reaching files, and writing them whole: storage, locks, manifests and the commit."""

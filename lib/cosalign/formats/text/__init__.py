@@ -1,0 +1,1 @@
+"""Bytes to lines: compression, encodings and line ends."""

@@ -1,0 +1,200 @@
+"""A file's bytes decompressed, out of a zip, and as UTF-8. The content decides, not the name."""
+
+from __future__ import annotations
+
+import bz2
+import codecs
+import gzip
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from cosalign.errors import InputError
+from cosalign.formats.store.storage import Location, is_hidden
+
+BLOCK = 1 << 20
+
+_MAGIC = {
+    "gzip": rb"\x1f\x8b",
+    "bzip2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
+    "xz": rb"\xfd7zXZ\x00",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+    "zip": rb"PK(\x03\x04|\x05\x06)",
+}
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+_FOREIGN = {
+    rb"(?is)\s*<(!doctype html|html)": "an HTML page, probably from a download that failed",
+    rb"version https://git-lfs": "a Git LFS pointer, not the data; run `git lfs pull`",
+    rb"(?s).{257}ustar(\x0000|  \x00)": "a tar archive; unpack it first",
+    rb"%PDF-\d": "a PDF",
+    rb"\xd0\xcf\x11\xe0": "an Office document; save it as CSV or TSV",
+    rb"\x89PNG|\xff\xd8\xff": "an image",
+    rb"\x93NUMPY": "a NumPy array",
+    rb"\x80[\x02-\x05]": "a Python pickle, which is never loaded; export it as text",
+}
+_DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException, NotImplementedError)
+
+# An undecodable byte becomes a NUL-free invalid sequence, so that its row is rejected and no other.
+codecs.register_error("cosalign-mark", lambda error: ("\udcff", error.end))
+
+
+@dataclass(frozen=True)
+class Stream:
+    location: Location
+    label: str
+    size: int
+    compression: str | None = None
+    member: str | None = None
+    encoding: str = "utf-8"
+    mark: int = 0
+    cr_lines: bool = False
+
+    def __str__(self) -> str:
+        return self.label
+
+    @property
+    def seekable(self) -> bool:
+        return self.compression is None and self.encoding == "utf-8" and not self.cr_lines
+
+    @property
+    def name(self) -> str:
+        """The file's name, without the suffix of a compression."""
+        return re.sub(r"(?i)\.(gz|bz2|xz|zstd?)$", "", self.label.rpartition("/")[2])
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        """The decompressed bytes. Damage met while reading them is reported as bad input."""
+        with ExitStack() as stack:
+            file: Any = stack.enter_context(self.location.open())
+            try:
+                if self.member is not None:
+                    file = stack.enter_context(stack.enter_context(zipfile.ZipFile(file)).open(self.member))
+                if self.compression == "zstd":
+                    file = pa.BufferedInputStream(pa.CompressedInputStream(file, "zstd"), 1 << 16)
+                elif self.compression in ("gzip", "bzip2", "xz"):
+                    openers: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+                    file = stack.enter_context(openers[self.compression](file))
+            except (*_DAMAGE, RuntimeError) as error:
+                raise self._damaged(error) from None
+            yield _Guarded(self, file)
+
+    def _damaged(self, error: Exception) -> Exception:
+        return InputError(f"{self}: damaged or cut off: {error}") if self.compression else error
+
+    def head(self, size: int = 1 << 16) -> bytes:
+        with self.open() as file:
+            return bytes(file.read(size))
+
+    def blocks(self, offset: int = 0, size: int = BLOCK) -> Iterator[bytes]:
+        """The text as UTF-8, from `offset` where the stream is seekable."""
+        decoder = None if self.encoding == "utf-8" else codecs.getincrementaldecoder(self.encoding)("cosalign-mark")
+        with self.open() as file:
+            if offset:
+                file.seek(offset)
+            else:
+                file.read(self.mark)
+            while True:
+                raw = file.read(size)
+                try:
+                    block = decoder.decode(raw, not raw).encode("utf-8", "surrogatepass") if decoder else raw
+                except UnicodeError as error:
+                    raise InputError(f"{self}: cannot be read as {self.encoding}: {error}") from None
+                if block:
+                    yield block.replace(b"\r", b"\n") if self.cr_lines else block
+                if not raw:
+                    return
+
+
+class _Guarded:
+    def __init__(self, stream: Stream, file: Any) -> None:
+        self._stream = stream
+        self._file = file
+        self.seek = file.seek
+
+    def read(self, size: int) -> bytes:
+        try:
+            return bytes(self._file.read(size))
+        except _DAMAGE as error:
+            raise self._stream._damaged(error) from None
+
+
+def _compression(head: bytes) -> str | None:
+    return next((name for name, magic in _MAGIC.items() if re.match(magic, head)), None)
+
+
+def open_streams(location: Location, label: str | None = None) -> list[Stream]:
+    """The file, or each file in it if it is a zip."""
+    if not location.exists():
+        raise InputError(f"{location}: no such file")
+    if location.is_folder():
+        raise InputError(f"{location}: is a folder, not a file")
+    plain = Stream(location, label or location.uri, location.size())
+    stream = replace(plain, compression=_compression(plain.head(16)))
+    if stream.compression != "zip":
+        return [stream]
+    try:
+        with location.open() as file, zipfile.ZipFile(file) as archive:
+            members = sorted((info.filename, info.file_size) for info in archive.infolist() if not info.is_dir())
+    except (*_DAMAGE, ValueError) as error:
+        raise stream._damaged(error) from None
+    if any(name in ("[Content_Types].xml", "mimetype") for name, _ in members):
+        raise InputError(f"{stream}: is an Office document; save it as CSV or TSV")
+    inner = [replace(stream, label=f"{stream}/{name}", member=name, size=size) for name, size in members]
+    inner = [member for member in inner if not is_hidden(member.member or "")]
+    return [replace(member, compression=_compression(member.head(16)) or "zip") for member in inner]
+
+
+def refuse_foreign(stream: Stream, head: bytes) -> None:
+    for pattern, what in _FOREIGN.items():
+        if re.match(pattern, head):
+            raise InputError(f"{stream}: is {what}")
+
+
+def as_text(stream: Stream, encoding: str | None = None) -> Stream:
+    """Settle the encoding (a byte-order mark, else `encoding`, else an XML declaration, else UTF-8) and line ends."""
+    head = stream.head()
+    mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
+    refuse_foreign(stream, head[len(mark) :])
+    declared = re.match(rb"<\?xml[^>]*encoding=[\"'](?!(?i:utf-?16))([\w.-]+)", head)
+    wide = {b"<\0?\0": "utf-16-le", b"\0<\0?": "utf-16-be"}.get(head[:4])
+    name = _MARKS[mark] if mark else encoding or wide or (declared[1].decode() if declared else "utf-8")
+    try:
+        b"".decode(name)
+        "a".encode(name)
+    except (LookupError, UnicodeError):
+        raise InputError(f"{stream}: unknown encoding {name!r}; name one with --encoding, such as cp1252") from None
+    name = codecs.lookup(name).name.removesuffix("-sig")
+    stream = replace(stream, encoding=name, mark=len(mark))
+    text = next(stream.blocks(size=1 << 16), b"")
+    # A lone CR is text, unless the file has no other line end at all: then an old Mac program wrote it.
+    return replace(stream, cr_lines=b"\n" not in text and text.count(b"\r") > 1)
+
+
+def single_text(location: Location, encoding: str | None = None) -> Stream:
+    return as_text(single_stream(location), encoding)
+
+
+def single_stream(location: Location) -> Stream:
+    streams = [stream for stream in open_streams(location) if not stream.member or not is_notice(stream.name)]
+    if len(streams) != 1:
+        names = ", ".join(stream.name for stream in streams[:6])
+        raise InputError(f"{location}: holds {len(streams)} files ({names}); unpack the one that is meant")
+    return streams[0]
+
+
+def is_notice(name: str) -> bool:
+    """The files that come with a download and are not data."""
+    return bool(re.fullmatch(r"(?i)(readme|licen[cs]e|copying|info|citation)(\.(txt|cff))?|.*\.(md|ids|scores)", name))

@@ -1,0 +1,1 @@
+"""Word vectors, word lists and Hugging Face encoders."""
