@@ -1,4 +1,4 @@
-"""Made-up languages, and running commands as a user would."""
+"""Made-up languages, with reordering, inflection and words that have no partner; and running commands."""
 
 import io
 import json
@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from cosalign.cli import main
-from cosalign.commands.flags import COMMANDS
+from cosalign.cli.commands import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("COSALIGN_DATA", ROOT.parent / "shared/data"))
@@ -23,6 +23,12 @@ WORDS = 300
 WIDTH = 16
 SYLLABLES = {"en": ("bdgkpt", "ae"), "fr": ("flmnrs", "iou"), "ru": ("бвгджз", "аоуы"), "xx": ("qwxzhj", "y")}
 TAGS = ("NOUN", "VERB", "ADJ", "ADP")
+ARTICLE = "ta"
+CASE_ENDINGS = {"fr": "n", "ru": "м", "xx": "q"}
+
+
+def tag_of(word):
+    return TAGS[word % len(TAGS)]
 
 
 def lexicon(lang):
@@ -45,8 +51,49 @@ def meanings(count, seed=0):
     return [rng.choice(WORDS, rng.integers(5, 15), p=weights / weights.sum()) for _ in range(count)]
 
 
+def _order(meaning, lang):
+    """French puts an adjective after the next word; Russian puts its verbs last."""
+    order = list(range(len(meaning)))
+    if lang == "ru":
+        return sorted(order, key=lambda at: tag_of(meaning[at]) == "VERB")
+    at = 0
+    while lang == "fr" and at + 1 < len(order):
+        if tag_of(meaning[at]) == "ADJ":
+            order[at : at + 2] = at + 1, at
+            at += 1
+        at += 1
+    return order
+
+
+def words_of_sentence(meaning, lang):
+    """Each word with the place in the meaning that it stands for; None for a word that has no partner."""
+    words = []
+    for at in _order(meaning, lang):
+        form = LEXICONS[lang][meaning[at]]
+        if tag_of(meaning[at]) == "NOUN":
+            if lang == "en" and meaning[at] % 8 == 0:
+                words.append((ARTICLE, None))
+            if lang != "en" and at and tag_of(meaning[at - 1]) == "ADP":
+                form += CASE_ENDINGS[lang]
+        words.append((form, at))
+    return words
+
+
 def say(meaning, lang):
-    return " ".join(LEXICONS[lang][word] for word in meaning) + "."
+    return " ".join(form for form, _ in words_of_sentence(meaning, lang)) + "."
+
+
+def true_links(meaning, langs=("fr", "en")):
+    left, right = (words_of_sentence(meaning, lang) for lang in langs)
+    return {(i, j) for i, (_, a) in enumerate(left) for j, (_, b) in enumerate(right) if a == b and a is not None}
+
+
+def word_for_word(count, seed=0):
+    """French and English as ciphers of each other, which the stored fixtures were made from."""
+    return [
+        tuple(" ".join(LEXICONS[lang][word] for word in meaning) + "." for lang in ("fr", "en"))
+        for meaning in meanings(count, seed)
+    ]
 
 
 def parallel(count, seed=0, langs=("fr", "en")):
@@ -77,9 +124,9 @@ def treebank(path, lang, count, seed=0):
     rows = (
         "".join(
             f"{n}\t{LEXICONS[lang][word]}\t_\t{TAGS[word % len(TAGS)]}\t_\t_\t0\tdep\t_\t_\n"
-            for n, word in enumerate(own, 1)
+            for n, word in enumerate(meaning, 1)
         )
-        for own in meanings(count, seed)
+        for meaning in meanings(count, seed)
     )
     path.write_bytes("\n".join([*rows, ""]).encode())
     return path
@@ -106,9 +153,9 @@ def run(*words, spark=False):
 
 def fails(*words, status=2, spark=False):
     """The one line that a failing command prints."""
-    found, out, err = call(*words, "--quiet", spark=spark)
+    ended, out, err = call(*words, "--quiet", spark=spark)
     errors = [line for line in err.splitlines() if not line.startswith("warning: ")]
-    assert (found, out, len(errors)) == (status, "", 1), err
+    assert (ended, out, len(errors)) == (status, "", 1), err
     return errors[0]
 
 
@@ -124,7 +171,7 @@ def rejected_of(folder):
 
 
 def assert_same_rows(first, second):
-    first, second = (own if isinstance(own, pd.DataFrame) else rows_of(own) for own in (first, second))
+    first, second = (rows if isinstance(rows, pd.DataFrame) else rows_of(rows) for rows in (first, second))
     assert list(first) == list(second)
     for name in first:
         if name.endswith(("_vector", "score", "margin")):

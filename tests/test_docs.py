@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from cosalign.commands.flags import COMMANDS
+from cosalign.cli.commands import COMMANDS
 from support import ROOT, call
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -20,7 +20,7 @@ def blocks(page, language):
 def beside_a_corpus(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("corpus.tsv", "test.tsv", "new.tsv"):
-        shutil.copy(ROOT / "lib/cosalign/commands/sample.tsv", name)
+        shutil.copy(ROOT / "lib/cosalign/cli/sample.tsv", name)
     rows = [line.split("\t") for line in (tmp_path / "corpus.tsv").read_text().splitlines()[2:]]
     (tmp_path / "test.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in [("fr", "en"), *rows[:50]]))
     for side, lang in enumerate(("fr", "en")):

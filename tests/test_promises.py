@@ -17,13 +17,13 @@ import pytest
 
 import cosalign
 import cosalign.spark
-from cosalign.commands.flags import COMMANDS
+from cosalign.cli.commands import COMMANDS
 from cosalign.formats.store.manifest import FORMAT_VERSIONS
 from cosalign.formats.vectors.table import load_table
-from support import LEXICONS, parallel, run, treebank, word_vectors, write_tsv, write_vectors
+from support import LEXICONS, run, treebank, word_for_word, word_vectors, write_tsv, write_vectors
 
 FIXTURES = Path(__file__).with_name("fixtures")
-TEXTS = [*(fr for fr, _ in parallel(3, 1)), "Été à Москва, 中文 ภาษา हिन्दी 42 👍🏽"]
+TEXTS = [*(fr for fr, _ in word_for_word(3, 1)), "Été à Москва, 中文 ภาษา हिन्दी 42 👍🏽"]
 
 
 def public_names():
@@ -46,13 +46,17 @@ def public_names():
     return sorted(names)
 
 
+def recorded_names():
+    return [name for file in FIXTURES.glob("public-names*.txt") for name in file.read_text().splitlines()]
+
+
 def behaviour(folder):
     """What each stored thing gives."""
     kind = run("info", folder)["kind"]
     if kind == "model":
         model = cosalign.Model.load(folder)
         return np.append(
-            model.encode(TEXTS, "fr"), model.score(*zip(*parallel(4, 1), strict=True), langs=("fr", "en"))
+            model.encode(TEXTS, "fr"), model.score(*zip(*word_for_word(4, 1), strict=True), langs=("fr", "en"))
         ).tolist()
     if kind == "table":
         return load_table(str(folder)).open().vectors[:3].ravel().tolist()
@@ -73,7 +77,8 @@ def behaviour(folder):
 
 
 def test_public_names():
-    assert (FIXTURES / "public-names.txt").read_text().splitlines() == public_names()
+    """A file holds the names that one release added."""
+    assert sorted(recorded_names()) == public_names()
 
 
 @pytest.mark.parametrize("recorded", sorted(FIXTURES.glob("*.json")), ids=lambda path: path.stem)
@@ -87,13 +92,14 @@ def test_every_format_version_has_a_fixture():
 
 
 def record():
-    (FIXTURES / "public-names.txt").write_text("\n".join(public_names()) + "\n")
+    (newest := FIXTURES / f"public-names-{cosalign.__version__}.txt").unlink(missing_ok=True)
+    newest.write_text("".join(f"{name}\n" for name in public_names() if name not in recorded_names()))
     words = [
         f"{lang}={write_vectors(Path(lang), LEXICONS[lang][:100], word_vectors(lang)[:100, :8])}"
         for lang in ("fr", "en")
     ]
-    write_tsv(Path("train.tsv"), parallel(150))
-    write_tsv(Path("few.tsv"), [*parallel(150)[:8], ("", "")])
+    write_tsv(Path("train.tsv"), word_for_word(150))
+    write_tsv(Path("few.tsv"), [*word_for_word(150)[:8], ("", "")])
     write_tsv(Path("seeds"), list(zip(LEXICONS["fr"], LEXICONS["en"], strict=True))[:60])
     treebank(Path("en.conllu"), "en", 20)
     commands = {

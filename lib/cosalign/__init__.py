@@ -6,16 +6,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cosalign.errors import CosalignError, InputError
+from cosalign.version import VERSION
 
 if TYPE_CHECKING:
+    from cosalign.api.model import Model
     from cosalign.core.embed.pooling import dct_encode
     from cosalign.core.sparse.lasso import sparse_code
-    from cosalign.model import Model
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = ["CosalignError", "InputError", "Model", "dct_encode", "sparse_code"]
 
-_HOMES = {"Model": "model", "dct_encode": "core.embed.pooling", "sparse_code": "core.sparse.lasso"}
+_HOMES = {"Model": "api.model", "dct_encode": "core.embed.pooling", "sparse_code": "core.sparse.lasso"}
 
 
 def __getattr__(name: str) -> Any:

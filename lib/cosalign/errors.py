@@ -15,5 +15,9 @@ class InputError(CosalignError, ValueError):
     exit_status = 2
 
 
+class StoreError(CosalignError):
+    """A store did not answer, even when asked again. Nothing is wrong with the input, and a rerun may succeed."""
+
+
 def missing_extra(what: str, extra: str) -> CosalignError:
     return InputError(f'{what} needs the "{extra}" extra: in the cosalign checkout, run pip install ".[{extra}]"')

@@ -22,8 +22,9 @@ from pyspark.sql import SparkSession
 from pyspark.sql.functions import pandas_udf
 
 from cosalign.cli import main as cosalign
+from cosalign.core.runtime.arrays import chunks
 from cosalign.core.text.vocabulary import Vocabulary
-from cosalign.model import Encoder, chunks
+from cosalign.model import Encoder
 
 TOKEN = re.compile(r"[^\W_]+|\S")
 
@@ -76,7 +77,7 @@ def main() -> None:
     corpus = [args.data / f"parallel/train/en-fr/{name}.tsv.xz" for name in ("europarl", "wmt-news")]
     if not model.exists():
         measured("fit", *corpus, "--vectors", *vectors, "--dim", 256, "--out", model)
-    encoder = Encoder.load(model)
+    encoder = load_model(model)
     learned = learned_model(args, "fr")
     # Each spelling is resolved beforehand, so that the obvious job pays nothing for cosalign's fallbacks.
     spelled = Vocabulary.count(encoder.tokenizer, pa.array(real)).words

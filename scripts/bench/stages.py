@@ -11,18 +11,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from harness import arguments, best_seconds, learned_model, long_pairs, print_table
 
-from cosalign.core.runtime.threads import team
+from cosalign.core.runtime.arrays import chunks
+from cosalign.core.runtime.threads import thread_pool
 from cosalign.core.sparse.dictionary import SpamsCoder, learn_atoms
 from cosalign.core.sparse.lasso import NativeCoder
 from cosalign.core.train import training
-from cosalign.core.train.contrastive import Stepper
+from cosalign.core.train.contrastive import Trainer
 from cosalign.formats.corpus.columns import Request
 from cosalign.formats.corpus.inputs import find_sources
 from cosalign.formats.corpus.parquet import TableWriter, vector_column
 from cosalign.formats.corpus.splits import Split
 from cosalign.formats.store.storage import Location
 from cosalign.formats.vectors.table import load_table
-from cosalign.model import Encoder, chunks
+from cosalign.model import Encoder
 
 
 def encoding(args, encoder: Encoder, texts: pa.Array) -> None:
@@ -95,13 +96,13 @@ def training_step(encoder: Encoder, pairs: list[tuple[str, str]], workers) -> No
     texts = pa.array([text for pair in pairs[:60_000] for text in pair])
     size = training.BATCH
     text, _, table = training.prepare(texts, np.ones(len(texts)), [], encoder.tokenizer, 256)
-    stepper = Stepper(text, table, np.array(encoder.pooling.gains), False, workers)
+    trainer = Trainer(text, table, np.array(encoder.pooling.gains), False, workers)
     rng = np.random.default_rng(0)
     batches = [2 * rng.choice(len(texts) // 2, size, replace=False).astype(np.int32) for _ in range(10)]
     x = np.ones((size, 512), np.float32)
     y = np.ones((size, 512), np.float32)
     logits = np.ones((size, size), np.float32)
-    step = best_seconds(lambda: [stepper.step(batch, batch + 1) for batch in batches]) / 10
+    step = best_seconds(lambda: [trainer.step(batch, batch + 1) for batch in batches]) / 10
     products = best_seconds(lambda: (x @ y.T, logits @ y, logits.T @ x), 9)
     print(f"\ntraining step: {1e3 * step:.0f} ms; its products: {1e3 * products:.0f} ms; ratio {step / products:.2f}")
 
@@ -138,9 +139,9 @@ def main() -> None:
     args = arguments(__doc__).parse_args()
     model = learned_model(args, "fr")
     pairs = long_pairs(args.data, "fr")
-    with team(1) as workers:
-        encoding(args, Encoder.load(model), pa.array([fr for fr, _ in pairs]))
-        training_step(Encoder.load(model), pairs, workers)
+    with thread_pool(1) as workers:
+        encoding(args, load_model(model), pa.array([fr for fr, _ in pairs]))
+        training_step(load_model(model), pairs, workers)
         lasso(args)
     start_up(model)
 

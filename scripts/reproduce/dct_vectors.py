@@ -21,8 +21,8 @@ from cosalign.formats.corpus.splits import Split
 from cosalign.formats.vectors.table import load_table
 from cosalign.tasks import fit
 from cosalign.tasks.mapping import fit_maps
-from cosalign.tasks.parts import FileCorpus
-from cosalign.tasks.running import LocalRunner
+from cosalign.engine.parts import FileCorpus
+from cosalign.engine.runner import LocalRunner
 
 PUBLIC = {"en": "en.word2vec-googlenews", "fr": "fr.fasttext-oscar", "ru": "ru.glove-navec-news", "fi": "fi.floret-mc4"}
 POOLINGS = {"mean": {"pooling": "mean"}} | {

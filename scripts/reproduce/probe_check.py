@@ -13,7 +13,7 @@ from cosalign.core.text.tokens import Tokenizer
 from cosalign.formats.corpus.probing import find_tasks
 from cosalign.formats.store.storage import Location
 from cosalign.formats.vectors.table import load_table
-from cosalign.tasks.probe import make_task, probe
+from cosalign.tasks.evaluate.probe import make_task, probe
 
 
 def main() -> None:

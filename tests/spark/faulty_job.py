@@ -9,12 +9,12 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
-from cosalign.formats.corpus.columns import Request
-from cosalign.formats.corpus.inputs import find_sources
-from cosalign.formats.store.output import writing
-from cosalign.formats.store.storage import Location
+from cosalign.engine.destination import Destination
+from cosalign.engine.rows import Inputs, Update, write_rows
+from cosalign.engine.runner import Execution
+from cosalign.formats.store.guard import Guard
 from cosalign.spark.runner import SparkRunner
-from cosalign.tasks.rows import RowJob, RunOptions, write_rows
+from cosalign.tasks.encode.ingest import IngestTask
 
 
 @dataclass
@@ -48,11 +48,9 @@ settings = {
 }
 spark = SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate()
 runner = SparkRunner(lambda: spark)
-sources = find_sources([sys.argv[1]], Request())
 for kind in sys.argv[3:]:
-    fault = Fault(kind, Path(sys.argv[2], f"{kind}.struck"))
-    with writing(Location.of(f"{sys.argv[2]}/{kind}")) as output:
-        write_rows(
-            RowJob("corpus", prepare=lambda fault=fault: fault), sources, runner, output, RunOptions(partitions=3)
-        )
+    task = IngestTask()
+    task.prepare = lambda job, kind=kind: Fault(kind, Path(sys.argv[2], f"{kind}.struck"))
+    execution = Execution(lambda size: runner, partitions=3)
+    write_rows(task, Inputs([sys.argv[1]]), Destination(f"{sys.argv[2]}/{kind}"), execution, Update(), Guard())
 spark.stop()

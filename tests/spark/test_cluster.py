@@ -1,7 +1,6 @@
 """spark-submit on a standalone master with two workers, from the built package alone.
 
-COSALIGN_DIST names the folder that scripts/package.sh wrote. With COSALIGN_EVERY_COMMAND=1, all jobs are submitted,
-for which the package needs the `sparse` extra.
+COSALIGN_DIST names the folder that scripts/package.sh wrote. The package needs the `sparse` extra.
 """
 
 import json
@@ -19,11 +18,10 @@ import pandas as pd
 import pyspark
 import pytest
 
-from cosalign.model import Encoder
+from cosalign.model.loading import load_model
 from support import ROOT, assert_same_rows, run, treebank
 
 pytestmark = pytest.mark.skipif("COSALIGN_DIST" not in os.environ, reason="COSALIGN_DIST names no built package")
-slow = pytest.mark.skipif("COSALIGN_EVERY_COMMAND" not in os.environ, reason="only with COSALIGN_EVERY_COMMAND=1")
 SPARK = Path(pyspark.__file__).parent
 
 
@@ -116,17 +114,18 @@ def both(tmp_path, submit):
 
 def test_fit(both, corpus, vectors):
     folders = both("fit", corpus, "--vectors", vectors["fr"], vectors["en"])
-    np.testing.assert_allclose(*(Encoder.load(folder).map("fr").matrix for folder in folders), atol=1e-3)
+    np.testing.assert_allclose(
+        *(load_model(folder).encoder.sources[0].map("fr").matrix for folder in folders), atol=1e-3
+    )
 
 
 def test_encode_with_a_table_large_enough_to_travel_as_a_file(tmp_path, both):
-    sample = ROOT / "lib/cosalign/commands/sample.tsv"
+    sample = ROOT / "lib/cosalign/cli/sample.tsv"
     run("fit", sample, "--out", tmp_path / "model", "--dim", 4096, "--epochs", 1)
     assert (tmp_path / "model/table.rows.npy").stat().st_size > 4 << 20
     assert_same_rows(*both("encode", sample, "--model", tmp_path / "model"))
 
 
-@slow
 @pytest.mark.parametrize(
     ("job", "flags"), [("ingest", ()), ("score", ()), ("filter", ()), ("encode", ("--engine", "udf"))]
 )
@@ -137,14 +136,12 @@ def test_row_jobs(tmp_path, submit, unseen, model, job, flags):
     assert_same_rows(tmp_path / "local", tmp_path / "cluster")
 
 
-@slow
 def test_cosalign_sends_its_own_code(tmp_path, submit, unseen, model):
     run("score", unseen, "--model", model, "--out", tmp_path / "local")
     submit("score", unseen, "--model", model, "--out", tmp_path / "cluster", packed=False)
     assert_same_rows(tmp_path / "local", tmp_path / "cluster")
 
 
-@slow
 def test_mine(both, unseen, model):
     assert_same_rows(
         *(
@@ -154,7 +151,6 @@ def test_mine(both, unseen, model):
     )
 
 
-@slow
 @pytest.mark.parametrize("job", ["sparse_fit", "sparse_code"])
 def test_codes(both, codes, vectors, word_list, job):
     words = (
@@ -167,12 +163,10 @@ def test_codes(both, codes, vectors, word_list, job):
     )
 
 
-@slow
 def test_tagging(tmp_path, both, tagger):
     folders = both("tagger_tag", treebank(tmp_path / "a", "fr", 50), "--tagger", tagger, "--lang", "fr")
     assert len({"".join(file.read_text() for file in sorted(folder.glob("*.conllu"))) for folder in folders}) == 1
 
 
-@slow
 def test_doctor(submit):
     assert submit("doctor")["executors"][0]["executable"].endswith("environment/bin/python")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from chispa import assert_df_equality
 
-from cosalign.model import Encoder
+from cosalign.model.loading import load_model
 from cosalign.spark import shipping
 from support import assert_same_rows, fails, parallel, rejected_of, run, treebank, write_tsv
 
@@ -61,12 +61,14 @@ def test_maps(tmp_path, corpus, vectors, mapped_model, partitions, monkeypatch):
         spark=True,
     )
     for lang in ("fr", "en"):
-        np.testing.assert_allclose(*(Encoder.load(own).map(lang).matrix for own in (tmp_path, mapped_model)), atol=1e-3)
+        np.testing.assert_allclose(
+            *(load_model(own).encoder.sources[0].map(lang).matrix for own in (tmp_path, mapped_model)), atol=1e-3
+        )
 
 
 def test_a_learned_table(both, corpus):
     folders = both("fit", corpus, "--dim", 32, "--epochs", 2, on_spark=("--partitions", 3))
-    assert len({Encoder.load(folder).signature for folder in folders}) == 1
+    assert len({load_model(folder).signature for folder in folders}) == 1
 
 
 @pytest.mark.parametrize("command", ["ingest", "score", "filter"])

@@ -13,6 +13,7 @@ from langcodes import Language
 _EVERYDAY_WORDS = """
     id src tgt trg doc url uri key idx row ref len num seg txt tsv csv tmx xml raw tok dev tst val tag cat pos set
     sid uid did pid tid day age lid mt hyp sys out new old all bpe spm lc tc dat log tab end top max min avg sum vec bin
+    sgm srt vtt xlf arr htm label labels male bench
 """
 EVERYDAY = frozenset(_EVERYDAY_WORDS.split())
 _CODE = re.compile(r"[A-Za-z]{2,3}([-_][A-Za-z]{4})?([-_]([A-Za-z]{2}|\d{3}))?")
@@ -27,10 +28,10 @@ def parse(label: str, names: bool = True) -> Language | None:
             return language if label.lower() in EVERYDAY else language.prefer_macrolanguage()
         if names and 3 < len(label) < 40:
             name, _, place = label.partition("(")
-            found = langcodes.find(name)
-            spellings = {found.language_name().lower(), Language.make(found.language).autonym().lower()}
+            named = langcodes.find(name)
+            spellings = {named.language_name().lower(), Language.make(named.language).autonym().lower()}
             if name.strip().lower() in spellings:
-                return _qualified(found, place.strip(") "))
+                return _qualified(named, place.strip(") "))
     except (LookupError, ValueError):
         pass
     return None
@@ -79,8 +80,8 @@ def choose(label: str, known: Sequence[str]) -> str | None:
     """Which of a model's languages a label means."""
     if label in known:
         return label
-    found = matches(label, known)
-    return known[found[0]] if len(found) == 1 else None
+    positions = matches(label, known)
+    return known[positions[0]] if len(positions) == 1 else None
 
 
 def short_labels(labels: Sequence[str]) -> list[str]:

@@ -6,14 +6,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cosalign.spark.frames import encode, encoder_udf, fit
+    from cosalign.spark.encoding import encode, encoder_udf
+    from cosalign.spark.fitting import fit
     from cosalign.spark.pipeline import SentenceEncoder
 
 __all__ = ["SentenceEncoder", "encode", "encoder_udf", "fit"]
 
+_HOMES = {"SentenceEncoder": "pipeline", "encode": "encoding", "encoder_udf": "encoding", "fit": "fitting"}
+
 
 def __getattr__(name: str) -> Any:
     """Imported on first use: workers load this package too, and need neither pyspark.ml nor pandas."""
-    if name in __all__:
-        return getattr(import_module(f"cosalign.spark.{'pipeline' if name == 'SentenceEncoder' else 'frames'}"), name)
+    if name in _HOMES:
+        return getattr(import_module(f"cosalign.spark.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'cosalign.spark' has no attribute {name!r}")

@@ -2,17 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+from cosalign.errors import CosalignError
+from cosalign.spark.runner import known_failures
+from cosalign.spark.session import NO_JAVA, Session, find_java, java_version
+
 Facts = dict[str, Any]
-NEEDED = ("numpy", "scipy", "pyarrow", "pandas", "numba", "langcodes", "threadpoolctl", "python-crfsuite")
+NEEDED = (
+    "numpy",
+    "scipy",
+    "pyarrow",
+    "pandas",
+    "numba",
+    "langcodes",
+    "threadpoolctl",
+    "python-crfsuite",
+    "ftfy",
+    "pycld2",
+)
 _WORKER_MEGABYTES = 1024
 
 
 def inspector() -> Any:
     """A function that needs nothing of cosalign, so that it also runs on an executor that lacks it."""
-    names = (*NEEDED, "cosalign", "scikit-learn", "pyspark", "spams-bin", "torch", "transformers", "matplotlib")
+    names = (
+        *NEEDED,
+        "cosalign",
+        "scikit-learn",
+        "pyspark",
+        "spams-bin",
+        "setuptools",
+        "torch",
+        "transformers",
+        "matplotlib",
+    )
 
     def inspect(_: object = None) -> Facts:
         import os
@@ -28,7 +55,8 @@ def inspector() -> Any:
             "threads": os.environ.get("OMP_NUM_THREADS"),
             "memory_mb": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 20,
             "packages": {
-                name: next((own.version for own in metadata.distributions(name=name)), None) for name in names
+                name: next((distribution.version for distribution in metadata.distributions(name=name)), None)
+                for name in names
             },
         }
 
@@ -37,28 +65,75 @@ def inspector() -> Any:
 
 def inspect_executors(context: Any) -> list[Facts]:
     tasks = 2 * context.defaultParallelism
-    found = context.parallelize(range(tasks), tasks).map(inspector()).collect()
-    return list({(own["host"], own["executable"]): own for own in found}.values())
+    answers = context.parallelize(range(tasks), tasks).map(inspector()).collect()
+    return list({(facts["host"], facts["executable"]): facts for facts in answers}.values())
 
 
-def executor_faults(driver: Facts, executor: Facts, task_cpus: int) -> Iterator[tuple[str, str]]:
-    """Each fault with its cure."""
+@dataclass(frozen=True)
+class Fault:
+    fault: str
+    cure: str
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    driver: Facts
+    faults: Sequence[Fault]
+    java: int | None = None
+    spark: str | None = None
+    master: str | None = None
+    executors: Sequence[Facts] = ()
+
+
+def lacks_distutils(facts: Facts, spark_version: str) -> bool:
+    minor = int(facts["python"].split(".")[1])
+    return spark_version.startswith("3.") and minor >= 12 and not facts["packages"]["setuptools"]
+
+
+def executor_faults(driver: Facts, executor: Facts, task_cpus: int, spark_version: str) -> Iterator[Fault]:
     where = f"executor {executor['host']}"
     pack = "ship one environment, from scripts/package.sh, with --archives"
     if missing := [name for name in NEEDED if not executor["packages"][name]]:
-        yield f"{where} lacks {', '.join(missing)}", pack
+        yield Fault(f"{where} lacks {', '.join(missing)}", pack)
     for name in ("numpy", "pyarrow"):
-        own = executor["packages"][name]
+        theirs = executor["packages"][name]
         ours = driver["packages"][name]
-        if own and own.split(".")[0] != ours.split(".")[0]:
-            yield f"{where} has {name} {own}, and the driver {ours}", pack
+        if theirs and theirs.split(".")[0] != ours.split(".")[0]:
+            yield Fault(f"{where} has {name} {theirs}, and the driver {ours}", pack)
+    if lacks_distutils(executor, spark_version):
+        yield Fault(f"{where} lacks setuptools, which Spark 3.5 needs on Python 3.12 and later", pack)
     if executor["threads"] != str(task_cpus):
-        yield (
+        yield Fault(
             f"{where} runs {executor['threads'] or 'all'} threads in a task of {task_cpus} cores",
             "unset spark.executorEnv.OMP_NUM_THREADS",
         )
     if executor["memory_mb"] < _WORKER_MEGABYTES * executor["cores"] // task_cpus:
-        yield (
+        yield Fault(
             f"{where} has under {_WORKER_MEGABYTES} MB for each Python worker",
             "lower spark.executor.cores, or raise spark.task.cpus",
         )
+
+
+def diagnose(master: str | None, verbose: bool) -> Diagnosis:
+    driver = inspector()()
+    missing = [name for name in (*NEEDED, "scikit-learn") if not driver["packages"][name]]
+    faults = [Fault(f"the driver lacks {name}", f"pip install {name}") for name in missing]
+    if master == "none":
+        return Diagnosis(driver, faults)
+    path = find_java()
+    java = java_version(path) if path else None
+    if not java:
+        return Diagnosis(driver, [*faults, Fault("there is no Java that runs", NO_JAVA)])
+    try:
+        with Session(master, verbose) as session, known_failures():
+            context = session.get().sparkContext
+            executors = inspect_executors(context)
+            task_cpus = int(context.getConf().get("spark.task.cpus", "1"))
+            faults += [
+                fault for facts in executors for fault in executor_faults(driver, facts, task_cpus, context.version)
+            ]
+            return Diagnosis(driver, faults, java, context.version, context.master, executors)
+    except CosalignError as error:
+        python = os.environ.get("PYSPARK_PYTHON", "python3")
+        cure = f"check --master, and that PYSPARK_PYTHON ({python}) is the driver's Python version on every node"
+        return Diagnosis(driver, [*faults, Fault(str(error), cure)], java)

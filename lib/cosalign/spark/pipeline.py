@@ -8,9 +8,9 @@ from pyspark.ml.param.shared import HasInputCol, HasOutputCol
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
+from cosalign.api.model import Model
 from cosalign.errors import InputError
-from cosalign.model import Model
-from cosalign.spark.frames import encode
+from cosalign.spark.encoding import encode
 
 
 def _param(name: str, meaning: str) -> Param[str]:
@@ -53,11 +53,13 @@ class SentenceEncoder(
         column = self._given("inputCol")
         if not path or not column:
             raise InputError("SentenceEncoder needs model and inputCol")
-        model = Model.load(path)
+        model = Model.load(path, verify=True)
         if self._given("signature") not in (None, model.signature):
             raise InputError(f"{path}: holds another model than the one this pipeline was made with")
-        options = {"lang_column": self._given("langCol"), "output": self._given("outputCol")}
-        return encode(dataset, model, column, self._given("lang"), **options)
+        lang_column = self._given("langCol")
+        return encode(
+            dataset, model, column, self._given("lang"), lang_column=lang_column, output=self._given("outputCol")
+        )
 
 
 # Saved pipelines record the class by this name, which is the public one.

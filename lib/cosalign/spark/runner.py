@@ -12,10 +12,10 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
+from cosalign.engine import progress
+from cosalign.engine.runner import Messages, Shared, Step
 from cosalign.errors import CosalignError, InputError
-from cosalign.spark.shipping import Shipped, is_one_machine, ship_package
-from cosalign.tasks import progress
-from cosalign.tasks.running import Keyed, Shared, Step
+from cosalign.spark.shipping import Shipped, is_one_machine, ship_package, use_worker_scratch
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -26,6 +26,7 @@ _MARK = "cosalign failure "
 @contextmanager
 def on_worker(rows: Any = None) -> Iterator[None]:
     """Count progress, and wrap a known failure so that the driver finds it again in Spark's traceback."""
+    use_worker_scratch()
     try:
         with progress.counting(rows.add if rows is not None else lambda done: None):
             yield
@@ -42,8 +43,8 @@ def known_failures() -> Iterator[None]:
         yield
     except (Py4JError, PySparkException, ConnectionError) as error:
         told = str(error)
-        if found := re.search(f"{_MARK}(\\[.*\\])", told):
-            is_input, message = json.loads(found[1])
+        if marked := re.search(f"{_MARK}(\\[.*\\])", told):
+            is_input, message = json.loads(marked[1])
             raise (InputError if is_input else CosalignError)(message) from error
         causes = re.findall(r"(?m)^\w*Error: .+", told) or re.findall(r"\w*(?:Exception|Error): .+", told) or [told]
         raise CosalignError(f"Spark failed: {causes[0][:500]} (see --verbose and `cosalign doctor`)") from error
@@ -97,9 +98,9 @@ class SparkRunner:
             thread.join()
 
     def _each(self, function: Callable[[T], Any], items: Sequence[T], rows: Any) -> Any:
-        def run(own: Iterator[T]) -> Iterator[Any]:
+        def run(assigned: Iterator[T]) -> Iterator[Any]:
             with on_worker(rows):
-                for item in own:
+                for item in assigned:
                     yield from function(item)
 
         return self.context.parallelize(items, max(1, len(items))).mapPartitions(run)
@@ -115,17 +116,21 @@ class SparkRunner:
             total: R = self._each(lambda item: [function(item)], items, rows).treeReduce(merge, depth=3)
         return total
 
-    def shuffle(self, function: Callable[[T], Keyed], items: Sequence[T], *steps: tuple[int, Step]) -> list[Any]:
+    def group_by(self, send: Callable[[T], Messages], items: Sequence[T], steps: Sequence[Step]) -> list[Any]:
         with self.watched() as rows:
-            keyed = self._each(function, items, rows)
-            for buckets, step in steps:
-                keyed = keyed.partitionBy(buckets, int).mapPartitionsWithIndex(_on_bucket(step))
-            return list(keyed.values().collect())
+            return through_steps(self._each(send, items, rows), steps)
 
 
-def _on_bucket(step: Step) -> Callable[[int, Iterator[tuple[int, Any]]], Keyed]:
-    def run(bucket: int, pairs: Iterator[tuple[int, Any]]) -> Keyed:
+def through_steps(messages: Any, steps: Sequence[Step]) -> list[Any]:
+    """`messages` is an RDD. Returns the values that the last step yields."""
+    for step in steps:
+        messages = messages.partitionBy(step.buckets, int).mapPartitionsWithIndex(_on_bucket(step))
+    return list(messages.values().collect())
+
+
+def _on_bucket(step: Step) -> Callable[[int, Iterator[tuple[int, Any]]], Messages]:
+    def run(bucket: int, pairs: Iterator[tuple[int, Any]]) -> Messages:
         with on_worker():
-            yield from step(bucket, (value for _, value in pairs))
+            yield from step.gather(bucket, (value for _, value in pairs))
 
     return run

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any
@@ -27,11 +30,17 @@ def is_submitted() -> bool:
     return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
+def has_active_session() -> bool:
+    """Whether the calling program has started Spark."""
+    sql = sys.modules.get("pyspark.sql")
+    return sql is not None and sql.SparkSession.getActiveSession() is not None
+
+
 def find_java() -> str | None:
     """As Spark would; else the one that scripts/setup.sh put beside our Python."""
-    own = os.path.join(sys.prefix, "java", "lib", "jvm")
-    if not os.environ.get("JAVA_HOME") and os.path.isdir(own):
-        os.environ["JAVA_HOME"] = own
+    bundled = os.path.join(sys.prefix, "java", "lib", "jvm")
+    if not os.environ.get("JAVA_HOME") and os.path.isdir(bundled):
+        os.environ["JAVA_HOME"] = bundled
     home = os.environ.get("JAVA_HOME")
     return shutil.which(os.path.join(home, "bin", "java") if home else "java")
 
@@ -40,8 +49,8 @@ def java_version(java: str) -> int:
     """0 if it does not run."""
     with suppress(OSError):
         printed = subprocess.run([java, "-version"], capture_output=True, text=True, check=False).stderr
-        if found := re.search(r'version "(?:1\.)?(\d+)', printed):
-            return int(found[1])
+        if version := re.search(r'version "(?:1\.)?(\d+)', printed):
+            return int(version[1])
     return 0
 
 
@@ -89,19 +98,25 @@ class Session(ExitStack):
             builder = builder.master(self._master or "local[*]")
         if not self._verbose:
             builder = builder.config("spark.log.level", "OFF")
-        log = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115 - closed with this stack
+        output = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115 - closed with this stack
         try:
-            with ExitStack() if self._verbose else _children_write_to(log):
+            with ExitStack() if self._verbose else _children_write_to(output):
                 spark = builder.getOrCreate()
         except Exception as error:
             if java and java_version(java) < 17:
                 raise CosalignError(f"{java} is too old for Spark, or does not run: {NO_JAVA}") from None
-            log.seek(0)
-            told = f"{error}\n{log.read().decode(errors='replace')}"
+            output.seek(0)
+            told = f"{error}\n{output.read().decode(errors='replace')}"
             cause = next(iter(re.findall(r"(?:Exception|Error): (.+)", told)), str(error))
             kind = InputError if "master" in cause.lower() else CosalignError
             raise kind(f"Spark did not start: {cause}") from None
         self.callback(_stop, spark)
+        if not self._verbose:
+            # On Ctrl-C, py4j logs a traceback to the root logger, which prints it unless it has a handler.
+            logging.getLogger().addHandler(logging.NullHandler())
+        if threading.current_thread() is threading.main_thread():
+            # PySpark's own handler calls the JVM over the connection that it has just interrupted.
+            signal.signal(signal.SIGINT, signal.default_int_handler)
         return spark
 
 

@@ -13,17 +13,19 @@ import pickle
 import uuid
 import zipfile
 from collections import OrderedDict
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import cosalign
-from cosalign.formats.store.blobs import Blob, scratch
+from cosalign.formats.store.blobs import Blob
+from cosalign.formats.store.scratch import keep_scratch_in, scratch
 from cosalign.formats.store.storage import Location
 
 T = TypeVar("T")
 
 BROADCAST_BYTES = 4 << 20
-_KEPT = 4
+_KEPT = 6
 _unpacked: OrderedDict[str, Any] = OrderedDict()
 
 
@@ -56,7 +58,7 @@ class _Pickler(pickle.Pickler):
         if not file.exists():
             try:
                 # A link costs nothing, and outlives the model's being replaced under us.
-                os.link(value.intact_file() or "", file.uri)
+                os.link(str(value.intact_file() or ""), file.uri)
             except OSError:
                 value.save(file)
         if is_one_machine(self._context):
@@ -79,13 +81,23 @@ class Shipped(Generic[T]):
         return value
 
 
-def kept(key: str, make: Any) -> Any:
+def use_worker_scratch() -> None:
+    """Workers end without clearing up, so their scratch files go where Spark clears them."""
+    from pyspark import SparkFiles, TaskContext
+
+    if TaskContext.get() is not None:
+        keep_scratch_in(os.path.abspath(SparkFiles.getRootDirectory()))
+
+
+def kept(key: str, make: Callable[[], T]) -> T:
+    """A value that stays in this worker between tasks."""
     if key not in _unpacked:
+        use_worker_scratch()
         _unpacked[key] = make()
         if len(_unpacked) > _KEPT:
             _unpacked.popitem(last=False)
     _unpacked.move_to_end(key)
-    return _unpacked[key]
+    return cast(T, _unpacked[key])
 
 
 def ship_package(context: Any) -> None:
@@ -96,7 +108,7 @@ def ship_package(context: Any) -> None:
     def installed(_: int) -> str | None:
         from importlib import metadata
 
-        return next((found.version for found in metadata.distributions(name="cosalign")), None)
+        return next((distribution.version for distribution in metadata.distributions(name="cosalign")), None)
 
     root = Path(cosalign.__file__).parent
     # From a zip, spark-submit has sent it already.

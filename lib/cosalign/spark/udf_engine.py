@@ -1,9 +1,8 @@
-"""`encode --engine udf`: the same kernel in a pandas UDF, with Spark's own Parquet writer."""
+"""`encode --engine udf`: the same kernel in a UDF, with Spark's own Parquet writer."""
 
 from __future__ import annotations
 
-import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,20 +11,40 @@ import pyarrow as pa
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from cosalign.core.runtime.arrays import Array, Strings, chunks, offsets_of
+from cosalign.engine import progress
+from cosalign.engine.counts import Counts
+from cosalign.engine.job import Job
+from cosalign.engine.parts import Part, read
+from cosalign.engine.receipts import dump_receipt, load_receipt
+from cosalign.engine.stage import Stage, new_file
+from cosalign.engine.staged_rows import RowLayout, StagedRows
 from cosalign.errors import InputError
-from cosalign.formats.corpus.parquet import conform
-from cosalign.formats.corpus.records import Batch
+from cosalign.formats.corpus.parquet import TableWriter
+from cosalign.formats.corpus.records import Batch, conform
+from cosalign.formats.corpus.rejected import rejected_rows
+from cosalign.formats.store.manifest import signature_of
 from cosalign.formats.store.storage import Location
-from cosalign.model import Encoder, chunks
-from cosalign.spark.frames import quoted, vector_udf
-from cosalign.spark.runner import on_worker
-from cosalign.tasks.encode import EncodeOptions, vector_name
-from cosalign.tasks.parts import Counts, Part, by_language, read, without_unknown_languages
-from cosalign.tasks.rows import Receipt, stage_rows, text_columns, with_column
+from cosalign.model.encoder import Encoder
+from cosalign.spark.columns import quoted
+from cosalign.spark.encoding import vector_udf
+from cosalign.spark.runner import SparkRunner, on_worker
+from cosalign.tasks.encode.vectors import EncodeTask, vector_name
+from cosalign.tasks.row_languages import by_language, without_unknown_languages
 
 
 def _language_name(text: str) -> str:
     return f"{text} language"
+
+
+def _has_no_vector(encoder: Encoder, texts: Strings, lang: str) -> Array:
+    usable = np.zeros(len(texts), np.int64)
+    for span in chunks(texts):
+        tokens = encoder.tokenizer.scan(texts[span])
+        for source in encoder.sources:
+            words = source.embedder(lang).embed(texts[span], tokens)
+            usable[span] += np.diff(offsets_of(words.rows > 0)[words.offsets])
+    return np.asarray(usable == 0)
 
 
 def _usable(encoder: Encoder, batch: Batch) -> Batch:
@@ -33,68 +52,78 @@ def _usable(encoder: Encoder, batch: Batch) -> Batch:
     batch = without_unknown_languages(batch, encoder.langs)
     empty = np.zeros(len(batch.rows), np.bool_)
     for text in batch.texts:
-        langs = np.empty(len(batch.rows), object)
-        for lang, mask in by_language(batch, text, encoder.langs).items():
-            texts = batch.text(text).filter(mask)
-            rows = np.flatnonzero(mask)
-            langs[mask] = lang
-            for span in chunks(texts):
-                words = encoder.embedder(lang or "").embed(texts[span])
-                empty[rows[span]] |= np.diff(np.append(0, np.cumsum(words.rows > 0))[words.offsets]) == 0
-        batch = with_column(batch, _language_name(text.name), pa.array(langs, pa.string()))
+        masks = by_language(batch, text, encoder.langs)
+        numbers = np.zeros(len(batch.rows), np.int32)
+        for number, (lang, rows) in enumerate(masks.items()):
+            numbers[rows] = number
+            empty[rows] |= _has_no_vector(encoder, batch.text(text).filter(rows), lang or "")
+        batch = batch.with_column(_language_name(text.name), pa.array(list(masks), pa.string()).take(numbers))
     return batch.reject(empty, "no_tokens")
 
 
-def _feed(encoder: Encoder, part: Part, schema: pa.Schema, receipt: Location) -> Iterator[pa.RecordBatch]:
+def _feed(
+    encoder: Encoder, part: Part, fed: pa.Schema, layout: RowLayout, receipt: Location
+) -> Iterator[pa.RecordBatch]:
+    """The part's usable rows. The others are staged here, as the other engine stages them."""
+    rejected_file = new_file(receipt.parent, ".rejected")
+    rejected = TableWriter(rejected_file, layout.rejected)
     counts = Counts()
-    rejected = []
     for batch in read(part):
         batch = _usable(encoder, batch)
+        rejected.write(rejected_rows(batch, layout.rejected, counts.kept))
         counts.see(batch)
-        rejected.append(replace(batch, rows=schema.empty_table()))
-        yield from conform(batch.rows, schema).to_batches()
-    replace(stage_rows(receipt.parent, schema, rejected), counts=counts).save(receipt)
+        yield from conform(batch.rows, fed).to_batches()
+    receipt.write_bytes(dump_receipt(StagedRows(counts, (), rejected_file.name if rejected.close() else None)))
 
 
-def udf_writer(
-    runner: Any, encoder: Encoder, options: EncodeOptions
-) -> Callable[[Sequence[Part], Location, pa.Schema], list[Receipt]]:
-    def write(parts: Sequence[Part], staging: Location, schema: pa.Schema) -> list[Receipt]:
-        shared = runner.share(encoder)
-        folder = uuid.uuid4().hex
-        names = [text.name for text in text_columns([part.source for part in parts])]
-        plain = [column for column in schema if column.name not in (*names, *map(vector_name, names))]
-        fed = pa.schema([*plain, *((own, pa.string()) for name in names for own in (name, _language_name(name)))])
+class UdfEncodeTask(EncodeTask):
+    """Spark writes all the parts in one job, so they are resumed all or none."""
+
+    def stage(
+        self, job: Job, stage: Stage, parts: Sequence[Part], keys: Sequence[str], layout: RowLayout
+    ) -> list[StagedRows]:
+        runner = job.runner
+        if not isinstance(runner, SparkRunner):
+            raise InputError("--engine udf runs on Spark, so not with --master none or a pipe")
+        with progress.showing(stage.label, stage.total):
+            return replace(stage, signature=signature_of(keys)).once(
+                lambda: self._write(runner, job.staging, parts, layout)
+            )
+
+    def _write(
+        self, runner: SparkRunner, staging: Location, parts: Sequence[Part], layout: RowLayout
+    ) -> list[StagedRows]:
+        shared = runner.share(self.model)
+        folder = new_file(staging)
+        names = [text.name for text in layout.texts]
+        plain = [column for column in layout.kept if column.name not in (*names, *map(vector_name, names))]
+        fed = pa.schema([*plain, *((name, pa.string()) for name in (*names, *map(_language_name, names)))])
         try:
             spark_schema = from_arrow_schema(fed, prefer_timestamp_ntz=True)
         except TypeError as error:
-            raise InputError(
-                f"{parts[0].source}: Spark cannot hold a column of it; use --engine arrow: {error}"
-            ) from None
-        udf = vector_udf(shared, None, options.dtype)
+            raise InputError(f"Spark cannot hold a column of the input; use --engine arrow: {error}") from None
+        udf = vector_udf(shared, None, self.vector_format)
         vectors = {
             vector_name(name): F.when(quoted(name).isNotNull(), udf(quoted(name), quoted(_language_name(name))))
             for name in names
         }
-        columns = [vectors[name].alias(name) if name in vectors else quoted(name) for name in schema.names]
+        columns = [vectors[name].alias(name) if name in vectors else quoted(name) for name in layout.kept.names]
         # A bare path would mean the cluster's default file system.
-        target = f"file:{staging}" if staging.is_local else str(staging).replace("s3://", "s3a://", 1)
+        target = f"file:{folder}" if folder.is_local else str(folder).replace("s3://", "s3a://", 1)
         with runner.watched() as rows:
 
-            def feed(numbers: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            def feed(numbers: Any) -> Iterator[pa.RecordBatch]:
                 with on_worker(rows):
                     for number in (number for batch in numbers for number in batch[0].to_pylist()):
-                        yield from _feed(shared(), parts[number], fed, staging / f"{folder}-{number}")
+                        yield from _feed(shared().encoder, parts[number], fed, layout, Location(f"{folder}-{number}"))
 
             df = runner.session().range(len(parts), numPartitions=len(parts)).mapInArrow(feed, spark_schema)
-            df.select(*columns).write.parquet(f"{target}/{folder}")
-        files = [f"{folder}/{name}" for name in (staging / folder).children()]
-        return [
-            replace(
-                Receipt.load(staging / f"{folder}-{number}"),
-                files=tuple(file for file in files if file.startswith(f"{folder}/part-{number:05}-")),
-            )
-            for number in range(len(parts))
-        ]
-
-    return write
+            # Vectors neither repeat nor compress.
+            options = {"compression": "none", "parquet.enable.dictionary": "false"}
+            df.select(*columns).write.options(**options).parquet(target)
+        written = folder.children()
+        staged = []
+        for number in range(len(parts)):
+            files = tuple(f"{folder.name}/{name}" for name in written if name.startswith(f"part-{number:05}-"))
+            staged.append(replace(load_receipt(Location(f"{folder}-{number}").read_bytes()), files=files))
+        return staged

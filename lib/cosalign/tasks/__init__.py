@@ -1,1 +1,1 @@
-"""The jobs: Arrow batches in, batches or sums out. All of them run without a JVM."""
+"""A folder for each job: typed settings in, a typed result out. Each runs and is tested without a JVM."""

@@ -3,53 +3,84 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from cosalign.core.runtime.arrays import Strings
 from cosalign.core.runtime.hashing import hash_strings
+from cosalign.core.text.pairs import KeyedPairs
+from cosalign.engine.rows import Inputs
 from cosalign.errors import InputError
 from cosalign.formats.corpus.records import Batch, Source
 from cosalign.formats.corpus.splits import Split
-from cosalign.model import Encoder
-from cosalign.tasks.sampling import pair_keys
+from cosalign.formats.store.guard import Guard
+from cosalign.model.fitted import FittedModel
+from cosalign.model.loading import load_model
 
 log = logging.getLogger(__name__)
+
 _LOOKED_AT = 3
 
 
-def _first_batches(sources: Sequence[Source]) -> list[tuple[Source, Batch]]:
-    pairs = [source for source in sources[:_LOOKED_AT] if len(source.texts) == 2]
-    return [(source, batch) for source in pairs if (batch := next(Split(source).batches(), None)) and len(batch.rows)]
+def open_model_for(path: str, guard: Guard) -> FittedModel:
+    guard.reads("the model", path)
+    return load_model(path)
 
 
-def check_languages(encoder: Encoder, sources: Sequence[Source]) -> None:
+def asking_for(model: FittedModel, inputs: Inputs, least: int) -> Inputs:
+    """The inputs, as they are read for this model."""
+    for label in inputs.request.langs:
+        model.spec.language(label)
+    return inputs.asking(least, model.langs)
+
+
+def first_batches(sources: Sequence[Source]) -> Iterator[tuple[Source, Batch]]:
+    for source in sources[:_LOOKED_AT]:
+        batch = next(Split(source).batches(), None) if len(source.texts) == 2 else None
+        if batch and len(batch.rows):
+            yield source, batch
+
+
+def check_pairs(sources: Sequence[Source]) -> None:
+    for source in sources:
+        if len(source.texts) != 2:
+            names = ", ".join(text.name for text in source.texts)
+            raise InputError(f"{source}: has the text columns {names}; name the two of a pair with --langs")
+
+
+def _common_share(model: FittedModel, texts: Strings, lang: str) -> float:
+    hashes = model.tokenizer.scan(texts[:500]).hashes
+    return float(np.isin(hashes, hash_strings(model.vocabulary(lang).words[:1000])).sum() / max(1, len(hashes)))
+
+
+def check_languages(model: FittedModel, sources: Sequence[Source]) -> None:
     """Refuse a language that the model lacks, and warn of columns that seem to be the other way round."""
     for source in sources:
         try:
-            list(map(encoder.language, filter(None, (text.lang for text in source.texts))))
+            for text in source.texts:
+                if text.lang:
+                    model.spec.language(text.lang)
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
-    for source, batch in _first_batches([source for source in sources if all(text.lang for text in source.texts)]):
-        langs = [encoder.language(text.lang or "") for text in source.texts]
-        common = [hash_strings(encoder.vocabulary(lang).words[:1000]) for lang in langs]
-        tokens = [encoder.tokenizer.scan(batch.text(text)[:500]).hashes for text in source.texts]
-        shares = np.array([[np.isin(own, words).sum() / max(1, len(own)) for words in common] for own in tokens])
-        if shares[0, 1] > 1.3 * shares[0, 0] and shares[1, 0] > 1.3 * shares[1, 1]:
+    for source, batch in first_batches([source for source in sources if all(text.lang for text in source.texts)]):
+        first, second = (model.spec.language(text.lang or "") for text in source.texts)
+        left, right = batch.pairs().sides
+        left_is_second = _common_share(model, left, second) > 1.3 * _common_share(model, left, first)
+        if left_is_second and _common_share(model, right, first) > 1.3 * _common_share(model, right, second):
             log.warning(
-                "%s: the text read as %s looks like %s, and the reverse; are the columns swapped?", source, *langs
+                f"{source}: the text read as {first} looks like {second}, and the reverse; are the columns swapped?"
             )
 
 
-def warn_if_trained_on(encoder: Encoder, sources: Sequence[Source]) -> None:
+def warn_if_trained_on(model: FittedModel, sources: Sequence[Source]) -> None:
     """A model keeps the least keys of its training pairs; among keys as small, a fresh corpus has few of them."""
-    known = encoder.blobs["fingerprints"].array
-    for source, batch in _first_batches(sources) if encoder.settings["words"] == "learned" else ():
-        keys = pair_keys(*(encoder.tokenizer.keys(batch.text(text)) for text in source.texts))
+    known = model.fingerprints
+    for source, batch in first_batches(sources) if len(known) else ():
+        keys = KeyedPairs.of(batch.pairs(), model.tokenizer).keys
         seen = np.isin(keys[keys <= known[-1]], known)
         if seen.sum() >= 3 and seen.mean() > 0.03:
             log.warning(
-                "%s: the model was fitted on about %.0f%% of these pairs, and scores those too high, wrong ones "
-                "as well; `cosalign filter` without --model avoids this",
-                *(source, 100 * seen.mean()),
+                f"{source}: the model was fitted on about {seen.mean():.0%} of these pairs, and scores those too high, "
+                "wrong ones as well; `cosalign filter` without --model avoids this"
             )

@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
-import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from cosalign.core.embed.length import log_lengths, word_sizes
-from cosalign.core.embed.pooling import Pooling, empty_rows
-from cosalign.core.embed.tables import LearnedTable, Table
+from cosalign.core.embed.length import log_lengths
+from cosalign.core.embed.pooling import Pooling
+from cosalign.core.embed.table import Table
 from cosalign.core.runtime.arrays import Array, Floats, Strings, aligned
 from cosalign.core.runtime.hashing import MISSING, HashMap, number_distinct
-from cosalign.core.text.characters import fold
-from cosalign.core.text.tokens import Tokenizer, Tokens
+from cosalign.core.runtime.threads import ForkSafeLock
+from cosalign.core.text.tokens import Tokens
 
 CACHE_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
-class Embedded:
+class TokenVectors:
     """Text `i` is `vectors[rows[offsets[i] : offsets[i + 1]]]`. Row 0 stands for a token with no vector."""
 
     vectors: Floats
     rows: Array
     offsets: Array
     sizes: Array | None = None  # of each row's word
+    ends: Array | None = None  # where the tokens are a transformer's own: the byte of the text at which each ends
 
     def log_lengths(self) -> Array:
         return log_lengths(np.asarray(self.sizes), self.rows, self.offsets)
@@ -39,7 +40,18 @@ class Embedder(Protocol):
     @property
     def width(self) -> int: ...
 
-    def embed(self, texts: Strings) -> Embedded: ...
+    def embed(self, texts: Strings, tokens: Tokens) -> TokenVectors:
+        """`tokens` are those of `texts`."""
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """Texts in one language, ready to be compared with those of another."""
+
+    tokens: Tokens
+    vectors: Floats  # of the sentences
+    words: Sequence[TokenVectors]  # from each source of words, in the space that the languages share
+    weights: Sequence[float]  # of the sources
 
 
 class _Generation:
@@ -54,21 +66,20 @@ class _Generation:
 
 
 class TableEmbedder:
-    def __init__(self, tokenizer: Tokenizer, table: Table, cache_bytes: int = CACHE_BYTES) -> None:
-        self.tokenizer = tokenizer
+    def __init__(self, table: Table, cache_bytes: int = CACHE_BYTES) -> None:
         self.table = table
         self._capacity = min(1 << 19, max(1, cache_bytes // (4 * table.width)))
         self._cache = _Generation(self._capacity, table.width)
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
 
     @property
     def width(self) -> int:
         return self.table.width
 
-    def embed(self, texts: Strings) -> Embedded:
-        return self.resolve(self.tokenizer.scan(texts))
+    def embed(self, texts: Strings, tokens: Tokens) -> TokenVectors:
+        return self.resolve(tokens)
 
-    def resolve(self, tokens: Tokens) -> Embedded:
+    def resolve(self, tokens: Tokens) -> TokenVectors:
         cache = self._cache
         rows = cache.index.get(tokens.hashes)
         if len(rows) and rows.min() == MISSING and not self._fill(cache, tokens, rows):
@@ -77,33 +88,25 @@ class TableEmbedder:
             rows[:] = MISSING
             self._fill(cache, tokens, rows)
             self._cache = cache
-        return Embedded(cache.vectors, rows, tokens.offsets, cache.sizes)
+        return TokenVectors(cache.vectors, rows, tokens.offsets, cache.sizes)
 
     def _fill(self, cache: _Generation, tokens: Tokens, rows: Array) -> bool:
         """Look up the tokens whose rows are missing, unless the cache has no room for them."""
         missing = np.flatnonzero(rows == MISSING)
         numbers, firsts = number_distinct(tokens.hashes[missing])
         positions = missing[firsts]
-        words = tokens.words(positions)
-        if isinstance(self.table, LearnedTable):
-            words = fold(words)
-            vectors = self.table.lookup_folded(words)
-            sizes = word_sizes(words, self.tokenizer.classes)
-        else:
-            vectors = self.table.lookup(words)
-            sizes = np.zeros(len(words), np.float32)
-        usable = np.flatnonzero(~empty_rows(vectors))
+        entries = self.table.entries(tokens.words(positions))
         with self._lock:
-            start = cache.rows_used
-            if start + len(usable) > len(cache.vectors) or len(words) > cache.room:
+            reserved = slice(cache.rows_used, cache.rows_used + len(entries.usable))
+            if reserved.stop > len(cache.vectors) or len(positions) > cache.room:
                 return False
-            cache.rows_used = start + len(usable)
-            cache.room = cache.room - len(words)
-        own = slice(start, start + len(usable))
-        added = np.zeros(len(words), np.int32)
-        np.take(vectors, usable, axis=0, out=cache.vectors[own], mode="clip")
-        cache.sizes[own] = sizes[usable]
-        added[usable] = np.arange(own.start, own.stop)
+            cache.rows_used = reserved.stop
+            cache.room -= len(positions)
+        entries.write(cache.vectors[reserved])
+        if entries.sizes is not None:
+            cache.sizes[reserved] = entries.sizes[entries.usable]
+        added = np.zeros(len(positions), np.int32)
+        added[entries.usable] = np.arange(reserved.start, reserved.stop)
         with self._lock:
             cache.index.put(tokens.hashes[positions], added)
         rows[missing] = added[numbers]

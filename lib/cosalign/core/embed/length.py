@@ -13,8 +13,7 @@ import numpy as np
 from cosalign.core.embed.pooling import scale_to_unit
 from cosalign.core.runtime.arrays import Array, Strings, string_buffers
 from cosalign.core.runtime.jit import kernel
-from cosalign.core.text.characters import IDEOGRAPH
-from cosalign.core.text.tokens import decode
+from cosalign.core.text.characters import IDEOGRAPH, decode
 
 VALUES = 4
 _FREQUENCIES = (1.2, 2.6)

@@ -92,7 +92,7 @@ def procrustes_maps(moments: Mapping[str, Moments], pivot: str, dim: int | None 
     if dim is None or dim >= len(np.asarray(spread)):
         return maps
     main = _leading(np.asarray(spread), dim)[1]
-    return {lang: _map(main if own.matrix is None else own.matrix @ main) for lang, own in maps.items()}
+    return {lang: _map(main if rotation.matrix is None else rotation.matrix @ main) for lang, rotation in maps.items()}
 
 
 def whitened_maps(moments: Mapping[str, Moments], pivot: str, dim: int) -> dict[str, Map]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosalign.core.runtime.arrays import Array, Floats
-from cosalign.core.runtime.jit import inlined, kernel, prefetch, weighted_sum
+from cosalign.core.runtime.jit import bare_kernel, inlined, kernel, prefetch, weighted_sum
 from cosalign.errors import InputError
 
 
@@ -73,6 +73,7 @@ def scale_to_unit(row: Array, norm: float = 1.0) -> float:
 
 @kernel
 def _pool(vectors: Array, rows: Array, offsets: Array, gains: Array, mean: bool, unit: bool, out: Array) -> None:
+    """Text `i` is `vectors[rows[offsets[i] : offsets[i + 1]]]`; `out` is (texts, coefficients * width)."""
     width = vectors.shape[1]
     longest = 0
     for i in range(len(out)):
@@ -139,3 +140,13 @@ def dct_encode(word_vectors: ArrayLike, coefficients: int = 2) -> Floats:
     rows = np.arange(1, len(vectors), dtype=np.int32)
     offsets = np.array([0, len(given)], np.int64)
     return Pooling.dct(coefficients).apply(vectors, rows, offsets).ravel()
+
+
+@bare_kernel
+def copy_scaled(rows: Array, factor: float, out: Array, column: int) -> None:
+    """Into `out`, from this column on."""
+    for i in range(len(rows)):
+        row = rows[i]
+        target = out[i, column:]
+        for j in range(len(row)):
+            target[j] = row[j] * np.float32(factor)

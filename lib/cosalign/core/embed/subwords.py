@@ -11,8 +11,8 @@ import numpy as np
 from cosalign.core.runtime.arrays import Array, Strings, string_buffers
 from cosalign.core.runtime.hashing import BASIS, absorb, finish, hash_strings
 from cosalign.core.runtime.jit import inlined, kernel
-from cosalign.core.text.characters import IDEOGRAPH, rewrite_non_ascii
-from cosalign.core.text.tokens import decode
+from cosalign.core.text.characters import IDEOGRAPH, decode
+from cosalign.core.text.folding import Rewriter
 
 # N-grams come from this many characters of a word, so that a long run of letters costs no more than a word.
 LONGEST = 40
@@ -28,9 +28,8 @@ _SKELETON |= zip(map(ord, _CYRILLIC + _GREEK), f"{_AS_LATIN},{_GREEK_AS_LATIN}".
 _SKELETON |= zip(map(ord, "łøđı"), "lodi", strict=True)
 
 
-def _skeletons(words: Strings) -> Strings:
-    """Without accents and in Latin letters, so that names and loan words share n-grams across languages."""
-    return rewrite_non_ascii(words, lambda text: unicodedata.normalize("NFD", text).translate(_SKELETON))
+# Without accents and in Latin letters, so that names and loan words share n-grams across languages.
+skeletons = Rewriter(lambda text: unicodedata.normalize("NFD", text).translate(_SKELETON))
 
 
 @kernel
@@ -77,7 +76,7 @@ def features(words: Strings, classes: Array) -> tuple[Array, Array, Array]:
 
     Such a run is a guess at a word: it counts only if training met it.
     """
-    return _features(hash_strings(words), *string_buffers(_skeletons(words)), classes, np.array(SIZES))
+    return _features(hash_strings(words), *string_buffers(skeletons(words)), classes, np.array(SIZES))
 
 
 @inlined

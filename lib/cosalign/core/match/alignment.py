@@ -9,7 +9,7 @@ import numpy as np
 from cosalign.core.runtime.arrays import Array, offsets_of
 from cosalign.core.runtime.hashing import finish, number_distinct
 from cosalign.core.runtime.jit import kernel
-from cosalign.core.text.tokens import Numbered
+from cosalign.core.text.tokens import NumberedTexts
 
 MAX_CELLS = 30_000_000  # pairs of tokens; later sentences are not aligned
 _ROUNDS = 5
@@ -49,7 +49,7 @@ def _posteriors(kinds: Array, given: Array, explained: Array, closeness: Array) 
     return np.asarray(shares)
 
 
-def align(a: Numbered, b: Numbered) -> tuple[Array, Array, Array]:
+def align(a: NumberedTexts, b: NumberedTexts) -> tuple[Array, Array, Array]:
     """Aligned words, as numbers into each side's words, and how often each pair was aligned."""
     starts = offsets_of(np.diff(a.offsets) * np.diff(b.offsets))
     keys, left, right, closeness = _cells(a.ids, a.offsets, b.ids, b.offsets, starts[starts <= MAX_CELLS])

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from cosalign.core.runtime.arrays import Array, Floats
-from cosalign.core.train.training import Pairs
+from cosalign.core.text.pairs import Pairs
 
 _HIDDEN = 32
 _MOST_DECAY = 20.0
@@ -22,13 +21,6 @@ class Calibration:
 
     hidden: Floats  # the last row is the bias
     output: Floats
-
-    def arrays(self) -> dict[str, Array]:
-        return {"hidden": self.hidden, "output": self.output}
-
-    @classmethod
-    def of(cls, arrays: Mapping[str, Array]) -> Calibration:
-        return cls(arrays["hidden"], arrays["output"])
 
     def probability(self, features: Floats) -> Floats:
         logits = np.maximum(features @ self.hidden[:-1] + self.hidden[-1], 0) @ self.output[:-1] + self.output[-1]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float32]
 Strings: TypeAlias = pa.Array
+
+CHUNK_ROWS = 2048
+_CHUNK_BYTES = 1 << 19
 
 
 def frozen(array: Array) -> Array:
@@ -71,3 +74,29 @@ def bounded_spans(offsets: Array, rows: int, size: int) -> Iterator[slice]:
         stop = max(start + 1, min(fits, start + rows))
         yield slice(start, stop)
         start = stop
+
+
+def join_strings(parts: Sequence[Strings]) -> Strings:
+    return pa.concat_arrays([pa.array([], pa.large_string()), *(part.cast(pa.large_string()) for part in parts)])
+
+
+def as_mask(values: pa.Array | pa.ChunkedArray, null: bool = False) -> Array:
+    return np.asarray(one_chunk(values).fill_null(null).to_numpy(zero_copy_only=False))
+
+
+def owners_of(offsets: Array) -> Array:
+    """For each item, the row that it belongs to."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def groups(labels: Array) -> Iterator[tuple[int, Array]]:
+    """Each distinct label, with the positions that have it."""
+    order = np.argsort(labels, kind="stable")
+    distinct, starts = np.unique(labels[order], return_index=True)
+    return zip(distinct.tolist(), np.split(order, starts[1:]), strict=False)
+
+
+def chunks(*columns: Strings, rows: int = CHUNK_ROWS) -> Iterator[slice]:
+    """Runs of rows whose tokens and vectors stay in the processor's cache from one kernel to the next."""
+    offsets = np.sum([string_buffers(texts)[1] for texts in columns], axis=0)
+    return bounded_spans(offsets, rows, _CHUNK_BYTES)

@@ -1,10 +1,11 @@
-"""How kernels are compiled, and the two machine-level operations that they share."""
+"""How kernels are compiled, and the machine-level operations that they share."""
 
 from __future__ import annotations
 
 import os
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,14 +19,23 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
 
 
-def kernel(function: F) -> F:
-    """Compile on first use, without the GIL, and keep the machine code on disk."""
+def _compiled(function: F, **options: Any) -> F:
     try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+        return cast(F, numba.njit(cache=True, **_OPTIONS, **options)(function))
     except RuntimeError:
         # Neither the package's folder nor the home folder can be written, as in many containers.
         numba.config.CACHE_DIR = _private_cache()
-        return cast(F, numba.njit(cache=os.path.isfile(function.__code__.co_filename), **_OPTIONS)(function))
+        return cast(F, numba.njit(cache=True, **_OPTIONS, **options)(function))
+
+
+def kernel(function: F) -> F:
+    """Compile on first use, without the GIL, and keep the machine code on disk."""
+    return _compiled(function)
+
+
+def bare_kernel(function: F) -> F:
+    """A kernel that makes no array. It counts no references, for which threads that share an array would contend."""
+    return _compiled(function, _nrt=False)
 
 
 def inlined(function: F) -> F:
@@ -34,9 +44,23 @@ def inlined(function: F) -> F:
 
 
 def _private_cache() -> str:
-    path = os.path.join(tempfile.gettempdir(), f"cosalign-kernels-{os.getuid()}")
+    user = os.getuid() if hasattr(os, "getuid") else 0
+    path = os.path.join(tempfile.gettempdir(), f"cosalign-kernels-{user}")
     os.makedirs(path, mode=0o700, exist_ok=True)
-    return path if os.stat(path).st_uid == os.getuid() else tempfile.mkdtemp(prefix="cosalign-kernels-")
+    return path if os.stat(path).st_uid == user else tempfile.mkdtemp(prefix="cosalign-kernels-")
+
+
+def _find_cache_for_zip() -> None:
+    """numba keeps a zipped package's kernels in the user's cache folder, and never checks that it can be written."""
+    folder = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    with suppress(OSError):
+        os.makedirs(folder, exist_ok=True)
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        os.environ["XDG_CACHE_HOME"] = _private_cache()
+
+
+if not os.path.isfile(__file__):
+    _find_cache_for_zip()
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
@@ -52,6 +76,24 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, types.intp), generate
+
+
+def _differing_bits(_: Any, first: Any, first_at: Any, second: Any, second_at: Any) -> Any:
+    """Between the 512 bits from `first.flat[first_at]` and those from `second.flat[second_at]`, both uint64."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        words = ir.VectorType(ir.IntType(64), 8)
+        blocks = []
+        for array in (0, 2):
+            data = context.make_array(signature.args[array])(context, builder, args[array]).data
+            address = builder.bitcast(builder.gep(data, [args[array + 1]]), words.as_pointer())
+            blocks.append(builder.load(address, align=8))
+        count = cgutils.get_or_insert_function(builder.module, ir.FunctionType(words, [words]), "llvm.ctpop.v8i64")
+        total_type = ir.FunctionType(words.element, [words])
+        total = cgutils.get_or_insert_function(builder.module, total_type, "llvm.vector.reduce.add.v8i64")
+        return builder.call(total, [builder.call(count, [builder.xor(*blocks)])])
+
+    return types.int64(first, types.intp, second, types.intp), generate
 
 
 def _splat(builder: Any, value: Any, lanes: int) -> Any:
@@ -103,6 +145,7 @@ def _block_sum(lanes: int) -> Any:
 
 
 prefetch = intrinsic(_prefetch)
+differing_bits = intrinsic(_differing_bits)
 _sum64 = _block_sum(64)
 _sum16 = _block_sum(16)
 _sum1 = _block_sum(1)

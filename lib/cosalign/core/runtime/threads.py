@@ -6,12 +6,14 @@ cores would starve each other.
 
 from __future__ import annotations
 
+import math
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -23,12 +25,40 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+_share: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
 def default_threads() -> int:
-    """OMP_NUM_THREADS, which Spark sets to a task's cores in its workers, else the cores of this process."""
+    """A task's share of this process; else OMP_NUM_THREADS, which Spark sets to a task's cores; else all cores."""
+    if share := _share.get():
+        return share
     asked = os.environ.get("OMP_NUM_THREADS", "")
     if asked.isdigit() and int(asked) > 0:
         return int(asked)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def thread_share(threads: int) -> Iterator[None]:
+    """For one of several tasks that run side by side in this process."""
+    token = _share.set(threads)
+    try:
+        yield
+    finally:
+        _share.reset(token)
+
+
+class ForkSafeLock:
+    """A child that is forked while another thread holds a plain lock would wait for it for ever."""
+
+    def __init__(self) -> None:
+        self._locks: dict[int, threading.RLock] = {}
+
+    def __enter__(self) -> None:
+        self._locks.setdefault(os.getpid(), threading.RLock()).acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._locks[os.getpid()].release()
 
 
 @lru_cache(maxsize=1)
@@ -41,7 +71,7 @@ class _SingleThreadedBlas:
     """The limit is the whole process's, so it is lifted only when the last of several callers has finished."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
         self._callers = 0
         self._limits = ExitStack()
 
@@ -61,26 +91,29 @@ class _SingleThreadedBlas:
 _single_threaded_blas = _SingleThreadedBlas()
 
 
-class Team:
-    def __init__(self, pool: ThreadPoolExecutor | None, size: int) -> None:
-        self._pool = pool
+class ThreadPool:
+    def __init__(self, executor: ThreadPoolExecutor | None, size: int) -> None:
+        self._executor = executor
         self.size = size
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        return list(self._pool.map(function, items) if self._pool else map(function, items))
+        return list(self._executor.map(function, items) if self._executor else map(function, items))
 
     def split(self, function: Callable[[int, int], R], count: int, pieces: int = 1) -> list[R]:
         """Call `function(start, stop)` on `pieces` ranges per thread that cover `count` items."""
-        size = max(1, -(-count // (self.size * pieces)))
+        size = max(1, math.ceil(count / (self.size * pieces)))
         return self.map(lambda span: function(span.start, span.stop), spans(count, size))
 
 
+ONE_THREAD = ThreadPool(None, 1)
+
+
 @contextmanager
-def team(threads: int | None = None) -> Iterator[Team]:
+def thread_pool(threads: int | None = None) -> Iterator[ThreadPool]:
     size = threads or default_threads()
     with _single_threaded_blas:
         if size == 1:
-            yield Team(None, 1)
+            yield ONE_THREAD
         else:
-            with ThreadPoolExecutor(size) as pool:
-                yield Team(pool, size)
+            with ThreadPoolExecutor(size) as executor:
+                yield ThreadPool(executor, size)

@@ -1,4 +1,4 @@
-"""Nearest neighbours by blocked matrix products, in bounded memory; and the centroids that narrow the search."""
+"""Nearest neighbours by blocked matrix products, in bounded memory."""
 
 from __future__ import annotations
 
@@ -6,29 +6,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cosalign.core.embed.pooling import make_unit
 from cosalign.core.runtime.arrays import Array, Floats, spans
 from cosalign.core.runtime.jit import inlined, kernel, prefetch, weighted_sum
-from cosalign.core.runtime.threads import Team
+from cosalign.core.runtime.threads import ONE_THREAD, ThreadPool
 
 _QUERIES = 512
 _CANDIDATES = 2048
+MARGIN_NEIGHBOURS = 4
 NONE = np.float32(-4)  # below any cosine
 
 
 @inlined
-def _insert(scores: Array, ids: Array, row: int, score: float, found: int) -> None:
+def insert_neighbour(scores: Array, ids: Array, row: int, score: float, candidate: int) -> None:
     at = scores.shape[1] - 1
     while at and scores[row, at - 1] < score:
         scores[row, at] = scores[row, at - 1]
         ids[row, at] = ids[row, at - 1]
         at -= 1
     scores[row, at] = score
-    ids[row, at] = found
+    ids[row, at] = candidate
 
 
 @kernel
 def _keep_best(block: Array, rows: Array, columns: Array, scores: Array, ids: Array) -> None:
+    """`block[i, j]` scores candidate `columns[j]` for query `rows[i]`; `scores` and `ids` (queries, k) are updated."""
     for i in range(len(block)):
         line = block[i]
         row = rows[i]
@@ -40,7 +41,7 @@ def _keep_best(block: Array, rows: Array, columns: Array, scores: Array, ids: Ar
                 better += part[j] > least
             for j in range(len(part) if better else 0):
                 if part[j] > least:
-                    _insert(scores, ids, row, part[j], columns[start + j])
+                    insert_neighbour(scores, ids, row, part[j], columns[start + j])
                     least = scores[row, -1]
 
 
@@ -49,41 +50,45 @@ def _merge(scores: Array, ids: Array, rows: Array, new_scores: Array, new_ids: A
     for i in range(len(rows)):
         for j in range(new_scores.shape[1]):
             if new_scores[i, j] > scores[rows[i], -1]:
-                _insert(scores, ids, rows[i], new_scores[i, j], new_ids[i, j])
+                insert_neighbour(scores, ids, rows[i], new_scores[i, j], new_ids[i, j])
 
 
 @dataclass(frozen=True)
-class Best:
+class Neighbours:
     """Each query's best candidates so far, best first. An empty place has the id -1."""
 
     scores: Floats
     ids: Array
 
     @classmethod
-    def empty(cls, queries: int, k: int) -> Best:
+    def empty(cls, queries: int, k: int) -> Neighbours:
         return cls(np.full((queries, k), NONE), np.full((queries, k), -1, np.int64))
 
     def search(self, queries: Floats, rows: Array, candidates: Floats, ids: Array) -> None:
         """Offer the candidates to the queries, whose places here are `rows`."""
-        for mine in spans(len(queries), _QUERIES):
-            for theirs in spans(len(candidates), _CANDIDATES):
-                _keep_best(queries[mine] @ candidates[theirs].T, rows[mine], ids[theirs], self.scores, self.ids)
+        for query_span in spans(len(queries), _QUERIES):
+            for candidate_span in spans(len(candidates), _CANDIDATES):
+                _keep_best(
+                    queries[query_span] @ candidates[candidate_span].T,
+                    rows[query_span],
+                    ids[candidate_span],
+                    self.scores,
+                    self.ids,
+                )
 
-    def merge(self, rows: Array, other: Best) -> None:
+    def merge(self, rows: Array, other: Neighbours) -> None:
         _merge(self.scores, self.ids, rows, other.scores, other.ids)
 
     def mean(self) -> Floats:
-        found = self.ids >= 0
-        return np.asarray((self.scores * found).sum(axis=1) / np.maximum(1, found.sum(axis=1)), np.float32)
+        filled = self.ids >= 0
+        return np.asarray((self.scores * filled).sum(axis=1) / np.maximum(1, filled.sum(axis=1)), np.float32)
 
 
-def nearest(queries: Floats, candidates: Floats, k: int, team: Team | None = None) -> Best:
-    best = Best.empty(len(queries), k)
+def nearest(queries: Floats, candidates: Floats, k: int, pool: ThreadPool = ONE_THREAD) -> Neighbours:
+    neighbours = Neighbours.empty(len(queries), k)
     ids = np.arange(len(candidates))
-    (team or Team(None, 1)).split(
-        lambda lo, hi: best.search(queries[lo:hi], np.arange(lo, hi), candidates, ids), len(queries)
-    )
-    return best
+    pool.split(lambda lo, hi: neighbours.search(queries[lo:hi], np.arange(lo, hi), candidates, ids), len(queries))
+    return neighbours
 
 
 @kernel
@@ -112,18 +117,3 @@ def one_to_one(pairs: Array, left: int, right: int) -> Array:
         if not left_used[pairs[i, 0]] and not right_used[pairs[i, 1]]:
             kept[i] = left_used[pairs[i, 0]] = right_used[pairs[i, 1]] = True
     return kept
-
-
-def centroids(vectors: Floats, count: int, rng: np.random.Generator, team: Team, rounds: int = 6) -> Floats:
-    """Spherical k-means."""
-    from scipy.sparse import csr_array
-
-    centres = vectors[rng.choice(len(vectors), min(count, len(vectors)), replace=False)]
-    for _ in range(rounds):
-        homes = nearest(vectors, centres, 1, team).ids[:, 0]
-        members = csr_array(
-            (np.ones(len(homes), np.float32), (homes, np.arange(len(homes)))), (len(centres), len(homes))
-        )
-        centres = np.ascontiguousarray(members @ vectors + np.float32(1e-3) * centres)
-        make_unit(centres)
-    return centres

@@ -19,10 +19,6 @@ class Ranking:
     ranks: Array  # of each query's translation, from 1; infinite for a zero vector
     retrieved: Array  # the best wrong candidate
 
-    def summary(self) -> dict[str, float]:
-        shares = {"p1": self.ranks == 1, "p5": self.ranks <= 5, "mrr": 1 / self.ranks}
-        return {name: round(100 * float(np.mean(values)), 2) for name, values in shares.items()}
-
 
 def hubness(candidates: Floats, queries: Floats) -> Floats:
     """What CSLS subtracts from a candidate's scores. The query's own term changes no ranking."""
@@ -36,9 +32,9 @@ def rank(queries: Floats, candidates: Floats, texts: Array, csls: bool = False) 
     retrieved = np.empty(len(queries), np.int64)
     for span in spans(len(queries), max(1, (1 << 22) // max(1, len(candidates)))):
         scores = queries[span] @ candidates.T - penalty
-        own = scores[:, span].diagonal().copy()
+        partner_scores = scores[:, span].diagonal().copy()
         scores[texts[span, None] == texts] = -np.inf
-        ranks[span] = 1 + (scores >= own[:, None] - _TIE).sum(axis=1)
+        ranks[span] = 1 + (scores >= partner_scores[:, None] - _TIE).sum(axis=1)
         retrieved[span] = scores.argmax(axis=1)
     ranks[~(queries.any(axis=1) & candidates.any(axis=1))] = np.inf
     return Ranking(ranks, retrieved)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cosalign.core.runtime.arrays import Floats
-from cosalign.core.runtime.threads import default_threads, team
+from cosalign.core.runtime.threads import default_threads, thread_pool
 from cosalign.core.sparse.lasso import NativeCoder
 from cosalign.errors import missing_extra
 
@@ -33,7 +33,7 @@ def learn_atoms(
         start = start / np.linalg.norm(start, axis=1, keepdims=True).clip(1e-9)
     shuffled = vectors[rng.permutation(len(vectors))[: iterations * _BATCH]]
     spams = require_spams()
-    with team(1):
+    with thread_pool(1):
         atoms = spams.trainDL(
             np.asfortranarray(shuffled.T),
             D=np.asfortranarray(start.T),
@@ -70,7 +70,7 @@ class SpamsCoder:
         if not len(vectors):
             return csr_matrix((0, self._columns.shape[1]), dtype=np.float32)
         options = {"lambda1": penalty, "pos": True, "numThreads": threads or default_threads()}
-        with team(1):
+        with thread_pool(1):
             codes = self._spams.lasso(np.asfortranarray(vectors.T), D=self._columns, **options).T.tocsr()
         codes.data[codes.data < 0] = 0
         codes.eliminate_zeros()

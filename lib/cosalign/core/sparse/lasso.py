@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from cosalign.core.runtime.arrays import Array, Floats, aligned, offsets_of, spans
 from cosalign.core.runtime.jit import inlined, kernel, weighted_sum
-from cosalign.core.runtime.threads import team
+from cosalign.core.runtime.threads import thread_pool
 from cosalign.errors import InputError
 
 # BLAS rounds a row by its place in a block, so equal codes need work that is cut at multiples of this.
@@ -55,25 +55,25 @@ def _solve(factor: Array, correlations: Array, penalty: float, active: Array, si
 
 
 @inlined
-def _violators(correlations: Array, fitted: Array, least: float, most: int, found: Array, values: Array) -> int:
+def _violators(correlations: Array, fitted: Array, least: float, most: int, violators: Array, values: Array) -> int:
     count = 0
     bar = np.float32(least)
     for start in range(0, len(fitted), 32):
-        own = correlations[start : start + 32]
+        block = correlations[start : start + 32]
         explained = fitted[start : start + 32]
         above = 0
-        for j in range(len(own)):
-            above += own[j] - explained[j] > bar
-        for j in range(len(own) if above else 0):
-            value = own[j] - explained[j]
+        for j in range(len(block)):
+            above += block[j] - explained[j] > bar
+        for j in range(len(block) if above else 0):
+            value = block[j] - explained[j]
             if value > bar:
                 count = min(count + 1, most)
                 at = count - 1
                 while at and values[at - 1] < value:
-                    found[at] = found[at - 1]
+                    violators[at] = violators[at - 1]
                     values[at] = values[at - 1]
                     at -= 1
-                found[at] = start + j
+                violators[at] = start + j
                 values[at] = value
                 if count == most:
                     bar = values[most - 1]
@@ -116,6 +116,7 @@ def _descend(
 
 @kernel
 def _code(block: Array, gram: Array, penalty: float, room: int) -> tuple[Array, Array, Array]:
+    """`block` (words, atoms) holds correlations. Returns each word's count of atoms, then all atoms and weights."""
     counts = np.zeros(len(block), np.int64)
     atoms = np.empty(len(block) * room, np.int32)
     values = np.empty(len(block) * room, np.float32)
@@ -125,7 +126,7 @@ def _code(block: Array, gram: Array, penalty: float, room: int) -> tuple[Array, 
     active = np.empty(room, np.int32)
     narrow = np.empty(room, np.float32)
     fitted = np.empty(len(gram), np.float32)
-    found = np.empty(_ADMITTED, np.int32)
+    violators = np.empty(_ADMITTED, np.int32)
     violations = np.empty(_ADMITTED, np.float32)
     at = 0
     for word in range(len(block)):
@@ -137,13 +138,15 @@ def _code(block: Array, gram: Array, penalty: float, room: int) -> tuple[Array, 
         fitted[:] = 0
         for round_ in range(20 * room):
             count = (
-                _violators(correlations, fitted, least, min(most, room - size), found, violations) if size < room else 0
+                _violators(correlations, fitted, least, min(most, room - size), violators, violations)
+                if size < room
+                else 0
             )
             if not count:
                 break
             if not round_:
                 least = penalty + 2e-6 * violations[0]  # what float32 can tell from zero
-            for atom in found[:count]:
+            for atom in violators[:count]:
                 active[size] = atom
                 weights[size] = 0
                 _append(factor, gram, active, size)
@@ -192,8 +195,8 @@ class NativeCoder:
         def code_block(span: slice) -> tuple[Array, Array, Array]:
             return _code(vectors[span] @ self._columns, self._gram, float(penalty), room)
 
-        with team(threads if len(vectors) > BLOCK else 1) as workers:
-            coded = workers.map(code_block, list(spans(len(vectors), BLOCK)) or [slice(0, 0)])
+        with thread_pool(threads if len(vectors) > BLOCK else 1) as pool:
+            coded = pool.map(code_block, list(spans(len(vectors), BLOCK)) or [slice(0, 0)])
         counts, atoms, weights = map(np.concatenate, zip(*coded, strict=True))
         return csr_matrix((weights, atoms, offsets_of(counts)), (len(vectors), count))
 

@@ -1,16 +1,15 @@
-"""What each character is to the tokeniser, and the folding of a word's spellings into one."""
+"""What each character is to the tokeniser."""
 
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from cosalign.core.runtime.arrays import Array, Strings, make_strings, offsets_of, string_buffers
+from cosalign.core.runtime.arrays import Array
+from cosalign.core.runtime.jit import inlined
 
 SPACE, WORD, MARK, SIGN, IDEOGRAPH, UNSPACED = range(6)
 CODE_POINTS = 0x110000
@@ -61,53 +60,21 @@ def expand_runs(runs: Array) -> Array:
     return np.repeat(runs[:, 1].astype(np.uint8), np.diff(runs[:, 0], append=CODE_POINTS))
 
 
-_INVISIBLE = (0xAD, 0x34F, 0x61C, *range(0x200C, 0x2010), *range(0x202A, 0x202F), *range(0x2060, 0x206A), 0xFEFF)
-_SELECTORS = range(0xFE00, 0xFE10)
-# Hebrew and Arabic vowel points and the Arabic stretching stroke: writers may leave them all out.
-_POINTS = (*range(0x591, 0x5BE), 0x5BF, 0x5C1, 0x5C2, 0x5C4, 0x5C5, 0x5C7, 0x640, *range(0x64B, 0x653), 0x670)
-_ZEROS = (0x660, 0x6F0, *range(0x966, 0xE00, 0x80), 0xE50, 0xED0, 0xF20, 0x1040, 0x17E0)
-_PLAIN: dict[int, str | None] = dict.fromkeys((*_INVISIBLE, *_SELECTORS))
-_FOLDED = _PLAIN | dict.fromkeys(_POINTS) | {zero + n: str(n) for zero in _ZEROS for n in range(10)}
-for _plain, _variants in {
-    "'": "‘’‚‛ʼ",
-    '"': "“”„‟«»「」『』",
-    "-": "‐‑‒–—―−",
-    ".": "。।۔",
-    ",": "、،",
-    "?": "؟",
-}.items():
-    _FOLDED |= dict.fromkeys(map(ord, _variants), _plain)
-
-
-def rewrite(words: Strings, change: Callable[[str], str]) -> Strings:
-    """Apply `change` to all words as one string, which makes no Python object per word. Words hold no line feed."""
-    if not len(words):
-        return pa.array([], pa.large_string())
-    data, offsets = string_buffers(words)
-    lined = np.insert(data[offsets[0] : offsets[-1]], offsets[1:] - offsets[0], 10)
-    changed = np.frombuffer(change(lined.tobytes().decode("utf-8", "replace")).encode(), np.uint8)
-    breaks = changed == 10
-    return make_strings(changed[~breaks], offsets_of(np.diff(np.flatnonzero(breaks), prepend=-1) - 1))
-
-
-def rewrite_non_ascii(words: Strings, change: Callable[[str], str]) -> Strings:
-    """For a change that leaves ASCII and the common Chinese characters alone."""
-    words = words.cast(pa.large_string())
-    others = pc.invert(pc.or_(pc.string_is_ascii(words), pc.match_substring_regex(words, "^[\u4e00-\u9fff]+$")))
-    return pc.replace_with_mask(words, others, rewrite(words.filter(others), change))
-
-
-def normalise(words: Strings) -> Strings:
-    """NFKC, without invisible characters."""
-    return rewrite_non_ascii(words, lambda text: unicodedata.normalize("NFKC", text.translate(_PLAIN)))
-
-
-def lower(words: Strings) -> Strings:
-    return rewrite(words, str.lower)
-
-
-def fold(words: Strings) -> Strings:
-    """NFKC in lower case, with one form of each quote, dash and digit, and no optional vowel points."""
-    return rewrite_non_ascii(
-        pc.ascii_lower(words), lambda text: unicodedata.normalize("NFKC", text).casefold().translate(_FOLDED)
-    )
+@inlined
+def decode(data: Array, i: int, stop: int) -> tuple[int, int]:
+    """The code point at byte `i` and its length; a space where the bytes are cut short or out of range."""
+    lead = np.int64(data[np.uint64(i)])
+    size = 1 if lead < 0xC0 else 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
+    code: Any = lead
+    if lead >= 0x80:
+        if size == 1 or i + size > stop:
+            code = 32
+            size = 1
+        else:
+            code = lead & (0x7F >> size)
+            for j in range(1, size):
+                code = (code << 6) | (data[np.uint64(i + j)] & 0x3F)
+                code |= (data[np.uint64(i + j)] & 0xC0 != 0x80) * 0x110000
+            if code > 0x10FFFF:
+                code = 32
+    return code, size

@@ -7,13 +7,14 @@ import numpy as np
 from cosalign.core.runtime.arrays import Array, Strings, string_buffers
 from cosalign.core.runtime.hashing import BASIS, SortedKeys, absorb, finish, number_distinct
 from cosalign.core.runtime.jit import kernel
-from cosalign.core.text.characters import SIGN, fold
-from cosalign.core.text.tokens import Tokenizer, Tokens, decode
+from cosalign.core.text.characters import SIGN, decode
+from cosalign.core.text.folding import fold
+from cosalign.core.text.tokens import Tokenizer, Tokens
 from cosalign.core.text.vocabulary import Vocabulary
 
 _ORDER = 4
 _LONGEST = 24
-_WORDS = 60_000
+SPELLED_WORDS = 60_000
 # In nats: the most that one word can weigh, and how much doubt proves a text foreign.
 _MOST = 6.0
 _PROOF = 8.0
@@ -65,7 +66,7 @@ class Spelling:
 
     def __init__(self, vocabulary: Vocabulary, tokenizer: Tokenizer) -> None:
         self._classes = tokenizer.classes
-        owners, contexts, grams = _grams(*string_buffers(fold(vocabulary.words[:_WORDS])), self._classes)
+        owners, contexts, grams = _grams(*string_buffers(fold(vocabulary.words[:SPELLED_WORDS])), self._classes)
         weights = vocabulary.counts[owners].astype(np.float64)
         self._orders = []
         for before, with_it in zip(contexts, grams, strict=True):
@@ -78,8 +79,8 @@ class Spelling:
         self._rare = max(
             1e-4, letters[np.searchsorted(np.cumsum(letters), 0.03 * letters.sum())] / max(1, letters.sum())
         )
-        common = vocabulary.counts[:_WORDS]
-        _, gains, is_word = self.weigh(vocabulary.words[:_WORDS])
+        common = vocabulary.counts[:SPELLED_WORDS]
+        _, gains, is_word = self.weigh(vocabulary.words[:SPELLED_WORDS])
         self.usual = float(gains @ common / max(1, common[is_word].sum()))
 
     def weigh(self, words: Strings) -> tuple[Array, Array, Array]:

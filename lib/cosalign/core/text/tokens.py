@@ -8,41 +8,29 @@ Text is cut as it stands, and only distinct tokens are normalised later, which i
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cosalign.core.runtime.arrays import Array, Strings, bounded_spans, make_strings, one_chunk, string_buffers
+from cosalign.core.runtime.arrays import (
+    Array,
+    Strings,
+    bounded_spans,
+    make_strings,
+    offsets_of,
+    one_chunk,
+    string_buffers,
+)
 from cosalign.core.runtime.hashing import BASIS, absorb, finish, fnv, hash_range, hash_strings, number_distinct
-from cosalign.core.runtime.jit import inlined, kernel
-from cosalign.core.text.characters import IDEOGRAPH, MARK, SIGN, SPACE, UNSPACED, WORD, class_runs, expand_runs, fold
+from cosalign.core.runtime.jit import kernel
+from cosalign.core.text.characters import IDEOGRAPH, MARK, SIGN, SPACE, UNSPACED, WORD, class_runs, decode, expand_runs
+from cosalign.core.text.folding import fold
 
 TOKENIZER_VERSION = 1
 
 # Bit 8 * a + b: whether a character of class b, after a token of class a, starts anew.
 _BOUNDARIES = np.uint64(sum(1 << 8 * a + b for a in range(6) for b in range(6) if b != MARK and not a == b == WORD))
-
-
-@inlined
-def decode(data: Array, i: int, stop: int) -> tuple[int, int]:
-    """The code point at byte `i` and its length; a space where the bytes are cut short or out of range."""
-    lead = np.int64(data[np.uint64(i)])
-    size = 1 if lead < 0xC0 else 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
-    code: Any = lead
-    if lead >= 0x80:
-        if size == 1 or i + size > stop:
-            code = 32
-            size = 1
-        else:
-            code = lead & (0x7F >> size)
-            for j in range(1, size):
-                code = (code << 6) | (data[np.uint64(i + j)] & 0x3F)
-                code |= (data[np.uint64(i + j)] & 0xC0 != 0x80) * 0x110000
-            if code > 0x10FFFF:
-                code = 32
-    return code, size
 
 
 @kernel
@@ -136,12 +124,23 @@ class Tokens:
     stops: Array
     offsets: Array
 
+    def where(self, mask: Array) -> Tokens:
+        offsets = offsets_of(mask)[self.offsets]
+        return Tokens(self.data, self.hashes[mask], self.starts[mask], self.stops[mask], offsets)
+
+    def is_run(self) -> Array:
+        """In unspaced scripts, a run of characters ends where its last character does, and is no word of the text."""
+        return np.asarray(self.stops == np.append(self.stops[1:], -1))
+
+    def without_runs(self) -> Tokens:
+        return self.where(~self.is_run())
+
     def words(self, positions: Array | slice = slice(None)) -> Strings:
         return make_strings(*_gather(self.data, self.starts[positions], self.stops[positions]))
 
 
 @dataclass(frozen=True)
-class Numbered:
+class NumberedTexts:
     """Texts as numbers into their distinct words."""
 
     words: Strings
@@ -171,7 +170,7 @@ class Tokenizer:
         count = offsets[-1]
         return Tokens(data, hashes[:count], starts[:count], stops[:count], offsets)
 
-    def number(self, texts: Strings) -> Numbered:
+    def number(self, texts: Strings) -> NumberedTexts:
         """The texts' folded words."""
         texts = one_chunk(texts)
         words = [pa.array([], pa.large_string())]
@@ -187,7 +186,7 @@ class Tokenizer:
         merged, firsts = number_distinct(hash_strings(spellings))
         bases = np.cumsum([len(chunk) for chunk in words])
         renumbered = [merged[base:][numbers] for base, numbers in zip(bases, ids, strict=False)]
-        return Numbered(spellings.take(firsts), np.concatenate([merged[:0], *renumbered]), np.concatenate(offsets))
+        return NumberedTexts(spellings.take(firsts), np.concatenate([merged[:0], *renumbered]), np.concatenate(offsets))
 
     def keys(self, texts: Strings) -> Array:
         """A hash of each text that ignores case, spaces and punctuation: equal keys are the same sentence."""

@@ -6,19 +6,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
-from cosalign.core.runtime.arrays import Array, Strings
+from cosalign.core.runtime.arrays import Array, Strings, join_strings, spans
 from cosalign.core.runtime.hashing import hash_strings, number_distinct
+from cosalign.core.text.folding import fold
 from cosalign.core.text.tokens import Tokenizer
 
-MAX_WORDS = 500_000
+MAX_WORDS = 500_000  # that a model keeps
+MOST_COUNTED = 1_000_000  # at once
 
 
 @dataclass(frozen=True)
 class Vocabulary:
     words: Strings
     counts: Array
+    is_exact: bool = True  # else words were forgotten on the way, and the counts depend on how they were added up
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -31,20 +33,35 @@ class Vocabulary:
         return cls(tokens.words(firsts), np.bincount(numbers, minlength=len(firsts)))
 
     @classmethod
-    def merge(cls, parts: Sequence[Vocabulary], most: int = 2 * MAX_WORDS) -> Vocabulary:
+    def merge(cls, parts: Sequence[Vocabulary], most: int | None = None) -> Vocabulary:
         """Equal words added up, commonest first. Past `most` words, the rarest are forgotten."""
-        words = pa.concat_arrays([part.words.cast(pa.large_string()) for part in parts])
+        words = join_strings([part.words for part in parts])
         hashes = hash_strings(words)
         numbers, firsts = number_distinct(hashes)
         counts = np.bincount(numbers, np.concatenate([part.counts for part in parts]), len(firsts)).astype(np.int64)
-        order = np.lexsort((hashes[firsts], -counts))[:most]
-        return cls(words.take(firsts[order]), counts[order])
+        order = np.lexsort((hashes[firsts], -counts))
+        is_exact = all(part.is_exact for part in parts) and (most is None or len(order) <= most)
+        return cls(words.take(firsts[order[:most]]), counts[order[:most]], is_exact)
+
+    def head(self, most: int) -> Vocabulary:
+        return Vocabulary(self.words[:most], self.counts[:most])
+
+    def compact(self, most: int) -> Vocabulary:
+        """As `head`, in memory of its own: a slice would be pickled with all that it is cut from."""
+        return self.take(np.arange(min(most, len(self))))
+
+    def take(self, rows: Array) -> Vocabulary:
+        return Vocabulary(self.words.take(rows), self.counts[rows])
+
+    def folded(self) -> Vocabulary:
+        return Vocabulary.merge([Vocabulary(fold(self.words), self.counts)])
 
 
-class Tally:
+class WordCounter:
     """Merges now and then, so that the work stays linear."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int | None = None) -> None:
+        self._most = most
         self._parts: list[Vocabulary] = []
 
     def add(self, vocabulary: Vocabulary) -> None:
@@ -53,4 +70,12 @@ class Tally:
             self._parts = [self.total()]
 
     def total(self) -> Vocabulary:
-        return Vocabulary.merge(self._parts)
+        return Vocabulary.merge(self._parts, self._most)
+
+
+def count_words(tokenizer: Tokenizer, texts: Strings) -> Vocabulary:
+    counter = WordCounter(MOST_COUNTED)
+    counter.add(Vocabulary.count(tokenizer, texts[:0]))
+    for span in spans(len(texts), 8192):
+        counter.add(Vocabulary.count(tokenizer, texts[span]))
+    return counter.total()

@@ -14,7 +14,7 @@ import numpy as np
 from cosalign.core.embed.pooling import basis, scale_to_unit
 from cosalign.core.runtime.arrays import Array, Floats, aligned
 from cosalign.core.runtime.jit import kernel, prefetch, weighted_sum
-from cosalign.core.runtime.threads import Team
+from cosalign.core.runtime.threads import ThreadPool
 
 TEMPERATURE = 0.1
 MARGIN = 0.4
@@ -114,23 +114,23 @@ def _mask(logits: Array, first: int, left: Array, right: Array, scale: float, ma
     """Cosines to logits below zero. Pairs that share a sentence are not each other's negatives."""
     for i in range(len(logits)):
         row = logits[i]
-        own = first + i
-        kept = row[own]
-        a = left[own]
-        b = right[own]
+        partner = first + i
+        kept = row[partner]
+        a = left[partner]
+        b = right[partner]
         factor = np.float32(scale)
         for j in range(len(row)):
             row[j] = np.float32(-60) if (left[j] == a) | (right[j] == b) else (row[j] - np.float32(1)) * factor
-        row[own] = (kept - 1 - margin) * scale
+        row[partner] = (kept - 1 - margin) * scale
 
 
 @kernel
 def _softmax_gradient(exps: Array, first: int, by_row: Array, by_column: Array) -> None:
     for i in range(len(exps)):
         row = exps[i]
-        own = by_row[first + i]
+        row_factor = by_row[first + i]
         for j in range(len(row)):
-            row[j] *= own + by_column[j]
+            row[j] *= row_factor + by_column[j]
         row[first + i] -= 2
 
 
@@ -171,7 +171,7 @@ def _adagrad(
 
 
 @dataclass(frozen=True)
-class Text:
+class TrainingText:
     """Sentences as word numbers, and words as table rows."""
 
     sentence_offsets: Array
@@ -182,11 +182,11 @@ class Text:
     trainable: int  # later rows of the table are fixed
 
 
-class Stepper:
-    def __init__(self, text: Text, table: Floats, gains: Array, mean: bool, team: Team) -> None:
+class Trainer:
+    def __init__(self, text: TrainingText, table: Floats, gains: Array, mean: bool, pool: ThreadPool) -> None:
         self.text = text
         self.table = table
-        self._team = team
+        self._pool = pool
         self._gains = gains
         self._mean = mean
         self._squares = np.full(text.trainable, DAMPING, np.float32)
@@ -201,7 +201,7 @@ class Stepper:
 
     def _product(self, name: str, sparse: Sparse, dense: Floats) -> Floats:
         out = self._buffer(name, len(sparse[0]) - 1, dense.shape[1])
-        self._team.split(lambda lo, hi: _multiply(*sparse, dense, out, lo, hi), len(out), pieces=4)
+        self._pool.split(lambda lo, hi: _multiply(*sparse, dense, out, lo, hi), len(out), pieces=4)
         return out
 
     def _forward(self, sentences: Array) -> tuple[Floats, Floats, Sparse, Sparse]:
@@ -211,7 +211,7 @@ class Stepper:
         pooled = self._product("sentences", pooling, self._product("words", words, self.table))
         units = pooled.reshape(len(sentences), -1)
         factors = np.empty(len(sentences), np.float32)
-        self._team.split(lambda lo, hi: _unit(units[lo:hi], factors[lo:hi]), len(units))
+        self._pool.split(lambda lo, hi: _unit(units[lo:hi], factors[lo:hi]), len(units))
         return units, factors, pooling, words
 
     def embed(self, sentences: Array) -> Floats:
@@ -222,11 +222,11 @@ class Stepper:
         units, factors, pooling, words = self._forward(np.concatenate([left, right]))
         gradients = self._gradients(units, factors, left, right)
         rows = _renumber(words[1], self._seen)
-        to_words, to_rows = self._team.map(
+        to_words, to_rows = self._pool.map(
             lambda job: _transpose(*job[0], job[1]), [(pooling, len(words[0]) - 1), (words, len(rows))]
         )
         by_word = self._product("words", to_words, gradients.reshape(-1, self.table.shape[1]))
-        self._team.split(
+        self._pool.split(
             lambda lo, hi: _adagrad(to_rows, by_word, rows, self.table, self._squares, RATE, lo, hi),
             len(rows),
             pieces=4,
@@ -249,7 +249,7 @@ class Stepper:
             row_sums[lo:hi] = block @ np.ones(size, np.float32)
             return np.asarray(np.ones(hi - lo, np.float32) @ block)
 
-        column_sums = np.sum(self._team.split(exponentiate, size), axis=0)
+        column_sums = np.sum(self._pool.split(exponentiate, size), axis=0)
         by_row = 1 / row_sums
         by_column = 1 / column_sums
 
@@ -261,6 +261,6 @@ class Stepper:
             out = np.matmul(exps[:, lo:hi].T, x, out=gradients[size + lo : size + hi])
             _through_unit(out, y[lo:hi], factors[size + lo : size + hi])
 
-        self._team.split(to_left, size)
-        self._team.split(to_right, size)
+        self._pool.split(to_left, size)
+        self._pool.split(to_right, size)
         return gradients

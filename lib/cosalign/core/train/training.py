@@ -11,17 +11,18 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
+from cosalign.core.embed.learned_table import LearnedTable
 from cosalign.core.embed.pooling import Pooling
 from cosalign.core.embed.subwords import features, initial_rows
-from cosalign.core.embed.tables import LearnedTable
 from cosalign.core.runtime.arrays import Array, Floats, Strings, aligned, offsets_of, spans
-from cosalign.core.runtime.hashing import SortedKeys, combine, hash_strings, number_distinct
-from cosalign.core.runtime.threads import Team
+from cosalign.core.runtime.hashing import SortedKeys, hash_strings, number_distinct
+from cosalign.core.runtime.threads import ThreadPool
 from cosalign.core.search.neighbours import nearest
-from cosalign.core.text.characters import fold
+from cosalign.core.text.folding import fold
+from cosalign.core.text.pairs import Pairs
 from cosalign.core.text.tokens import Tokenizer
 from cosalign.core.text.vocabulary import Vocabulary
-from cosalign.core.train.contrastive import Stepper, Text
+from cosalign.core.train.contrastive import Trainer, TrainingText
 
 # Each of these was chosen on pairs held out from training corpora.
 TABLE_BYTES = 136_000_000
@@ -38,22 +39,7 @@ _WORTHWHILE_FALL = 0.03  # of the held-out loss, over two epochs
 
 
 @dataclass(frozen=True)
-class Pairs:
-    left: Strings
-    right: Strings
-
-    def __len__(self) -> int:
-        return len(self.left)
-
-    def take(self, rows: Array) -> Pairs:
-        return Pairs(self.left.take(rows), self.right.take(rows))
-
-    def hashes(self) -> Array:
-        return combine(hash_strings(self.left), hash_strings(self.right))
-
-
-@dataclass(frozen=True)
-class Trained:
+class TrainedTable:
     table: LearnedTable
     epochs: int
 
@@ -63,10 +49,10 @@ def _idf(keys: Array, vocabularies: Sequence[Vocabulary], classes: Array) -> Arr
     index = SortedKeys(keys)
     weights = np.ones(len(keys))
     for vocabulary in vocabularies:
-        own, offsets, _ = features(fold(vocabulary.words), classes)
-        found = index.find(own)
+        word_keys, offsets, _ = features(fold(vocabulary.words), classes)
+        positions = index.find(word_keys)
         repeated = np.repeat(vocabulary.counts, np.diff(offsets))
-        counts = np.bincount(found[found >= 0], repeated[found >= 0], len(keys))
+        counts = np.bincount(positions[positions >= 0], repeated[positions >= 0], len(keys))
         documents = max(2.0, vocabulary.counts.sum() / 8)
         weights = np.minimum(weights, np.log((1 + documents) / (1 + counts)) / math.log(1 + documents))
     return np.maximum(weights, 0.05).astype(np.float32)
@@ -74,7 +60,7 @@ def _idf(keys: Array, vocabularies: Sequence[Vocabulary], classes: Array) -> Arr
 
 def prepare(
     texts: Strings, weights: Array, vocabularies: Sequence[Vocabulary], tokenizer: Tokenizer, width: int
-) -> tuple[Text, Array, Floats]:
+) -> tuple[TrainingText, Array, Floats]:
     """Sentences as rows of a new table, and the keys of its trainable rows. `weights` counts each text's worth."""
     numbered = tokenizer.number(texts)
     words = len(numbered.words)
@@ -113,11 +99,11 @@ def prepare(
         gone = np.flatnonzero(dropped[ids])
         ids = np.delete(ids, gone)
         sentence_offsets = sentence_offsets - np.searchsorted(gone, sentence_offsets)
-    return Text(sentence_offsets, ids, word_offsets, rows[rows >= 0], scales, len(stored)), stored, table
+    return TrainingText(sentence_offsets, ids, word_offsets, rows[rows >= 0], scales, len(stored)), stored, table
 
 
-def _embed(stepper: Stepper, sentences: Array) -> Floats:
-    return np.concatenate([stepper.embed(sentences[span]) for span in spans(len(sentences), 2048)])
+def _embed(trainer: Trainer, sentences: Array) -> Floats:
+    return np.concatenate([trainer.embed(sentences[span]) for span in spans(len(sentences), 2048)])
 
 
 class _Batcher:
@@ -132,9 +118,9 @@ class _Batcher:
         self._cells = np.zeros(len(pairs), np.int64)
         self._landmarks = np.zeros((0, 0), np.float32)
 
-    def epoch(self, stepper: Stepper, rng: np.random.Generator) -> list[Array]:
+    def epoch(self, trainer: Trainer, rng: np.random.Generator) -> list[Array]:
         chosen = rng.choice(self.pairs[:, 1], min(_LANDMARKS, len(self.pairs) // _RUN + 2))
-        self._landmarks = np.ascontiguousarray(_embed(stepper, chosen)[:, : stepper.table.shape[1]])
+        self._landmarks = np.ascontiguousarray(_embed(trainer, chosen)[:, : trainer.table.shape[1]])
         batches = []
         for _ in range(self._repeats):
             order = rng.permutation(len(self.pairs))
@@ -144,19 +130,19 @@ class _Batcher:
             batches += np.array_split(order, max(1, round(len(order) / BATCH)))
         return batches
 
-    def train(self, stepper: Stepper, batch: Array, team: Team) -> None:
-        vectors = stepper.step(self.pairs[batch, 0], self.pairs[batch, 1])[len(batch) :]
-        near = nearest(vectors[:, : self._landmarks.shape[1]], self._landmarks, 2, team).ids
+    def train(self, trainer: Trainer, batch: Array, pool: ThreadPool) -> None:
+        vectors = trainer.step(self.pairs[batch, 0], self.pairs[batch, 1])[len(batch) :]
+        near = nearest(vectors[:, : self._landmarks.shape[1]], self._landmarks, 2, pool).ids
         self._cells[batch] = near[:, 0] * _LANDMARKS + near[:, 1]
 
 
-def _held_out_loss(stepper: Stepper, pairs: Array) -> float:
-    logits = _embed(stepper, pairs[:, 0]) @ _embed(stepper, pairs[:, 1]).T / np.float32(0.05)
+def _held_out_loss(trainer: Trainer, pairs: Array) -> float:
+    logits = _embed(trainer, pairs[:, 0]) @ _embed(trainer, pairs[:, 1]).T / np.float32(0.05)
     shared = (pairs[:, None, 0] == pairs[:, 0]) | (pairs[:, None, 1] == pairs[:, 1])
     exps = np.exp(logits)
-    own = exps.diagonal().copy()
+    partners = exps.diagonal().copy()
     exps[shared] = 0
-    return float(np.mean(np.log1p(exps.sum(axis=0) / own) + np.log1p(exps.sum(axis=1) / own)) / 2)
+    return float(np.mean(np.log1p(exps.sum(axis=0) / partners) + np.log1p(exps.sum(axis=1) / partners)) / 2)
 
 
 def train(
@@ -167,10 +153,10 @@ def train(
     pooling: Pooling,
     width: int,
     seed: int,
-    team: Team,
+    pool: ThreadPool,
     epochs: int | None = None,
     watch: Callable[[str, int], AbstractContextManager[Callable[[int], None]]] = lambda *_: nullcontext(lambda _: None),
-) -> Trained:
+) -> TrainedTable:
     """Each group is one pair of languages. Without `epochs`, training ends when the held-out loss stops falling."""
     rng = np.random.default_rng(seed)
     everything = [*groups, *held_out]
@@ -192,17 +178,17 @@ def train(
     batchers = [_Batcher(pairs, times) for pairs, times in zip(numbered, repeats, strict=False) if len(pairs)]
     checks = [pairs for pairs in numbered[len(groups) :] if len(pairs) > 1]
 
-    stepper = Stepper(text, table, np.array(pooling.gains), pooling.mean, team)
+    trainer = Trainer(text, table, np.array(pooling.gains), pooling.mean, pool)
     losses: list[float] = []
     for epoch in range(1, (epochs or _MOST_EPOCHS) + 1):
-        batches = [(batcher, batch) for batcher in batchers for batch in batcher.epoch(stepper, rng)]
+        batches = [(batcher, batch) for batcher in batchers for batch in batcher.epoch(trainer, rng)]
         with watch(f"epoch {epoch}", sum(len(batch) for _, batch in batches)) as advance:
             for batcher, batch in (batches[number] for number in rng.permutation(len(batches))):
-                batcher.train(stepper, batch, team)
+                batcher.train(trainer, batch, pool)
                 advance(len(batch))
-        losses.append(float(np.mean([_held_out_loss(stepper, pairs) for pairs in checks] or 0)))
+        losses.append(float(np.mean([_held_out_loss(trainer, pairs) for pairs in checks] or 0)))
         # A small corpus holds out few pairs, whose loss is too noisy to stop on early.
         warmed_up = epoch >= _SMALL_CORPUS_EPOCHS or (epoch > 3 and checks and epoch * len(batches) >= _FEWEST_STEPS)
         if not epochs and warmed_up and min(losses[-2:]) >= min(losses[:-2]) * (1 - _WORTHWHILE_FALL):
             break
-    return Trained(LearnedTable(keys, table[: len(keys)].astype(np.float16), tokenizer.classes), epoch)
+    return TrainedTable(LearnedTable(keys, table[: len(keys)].astype(np.float16), tokenizer.classes), epoch)

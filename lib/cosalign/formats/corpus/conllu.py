@@ -11,7 +11,7 @@ from cosalign.errors import InputError
 from cosalign.formats.text.lines import MAX_LINE_BYTES, long_line
 from cosalign.formats.text.streams import Stream
 
-MAX_WORDS = 10_000  # in a sentence
+MAX_SENTENCE_WORDS = 10_000  # in a sentence
 _ROW = re.compile(r"\ufeff?\d+([-.]\d+)?\t")
 
 
@@ -71,8 +71,8 @@ def parse(lines: Iterable[bytes], name: object, first: int = 0) -> Iterator[Sent
             yield sentence
             sentence = Sentence()
         sentence.lines.append(line)
-        if len(sentence.lines) > MAX_WORDS:
-            raise InputError(f"{name}:{number}: a sentence of over {MAX_WORDS:,} lines")
+        if len(sentence.lines) > MAX_SENTENCE_WORDS:
+            raise InputError(f"{name}:{number}: a sentence of over {MAX_SENTENCE_WORDS:,} lines")
         if not bare.strip():
             yield sentence
             sentence = Sentence()
@@ -90,8 +90,8 @@ def parse(lines: Iterable[bytes], name: object, first: int = 0) -> Iterator[Sent
 def read_treebank(streams: Sequence[Stream]) -> list[Sentence]:
     sentences = []
     for stream in streams:
-        own = [sentence for sentence in parse(ended_lines(stream), stream) if sentence.forms]
-        if all(tag == "_" for sentence in own for tag in sentence.tags):
+        treebank = [sentence for sentence in parse(ended_lines(stream), stream) if sentence.forms]
+        if all(tag == "_" for sentence in treebank for tag in sentence.tags):
             raise InputError(f"{stream}: has no word with a UPOS tag")
-        sentences += own
+        sentences += treebank
     return sentences

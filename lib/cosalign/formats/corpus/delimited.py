@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cosalign.core.runtime.arrays import Array
+from cosalign.core.runtime.arrays import Array, as_mask
 from cosalign.errors import InputError
-from cosalign.formats.corpus.records import BATCH_ROWS, Batch, Source, as_mask, is_blank, make_batch
+from cosalign.formats.corpus.records import BATCH_ROWS, Batch, Dialect, Source, is_blank, make_batch
 from cosalign.formats.text.lines import MAX_LINE_BYTES, decode_lines
 
 # Stands for a CR within a line, which the csv module would take for a line end. No valid text holds it.
@@ -48,14 +50,14 @@ def _repeats_header(source: Source, columns: list[pa.Array]) -> Array:
     same = np.full(len(columns[0]), bool(source.fields))
     for name, column in zip(source.fields, columns, strict=False):
         if same.any():
-            same &= as_mask(pc.is_in(column, pa.array([name, "\ufeff" + name])))
+            same &= as_mask(pc.equal(column, name))
     return same
 
 
 def split_batch(source: Source, lines: pa.Array, first: int) -> Batch:
     """TSV or `|||`: there is no quoting, so a row is a line."""
     text, invalid, nul = decode_lines(lines)
-    cells = pc.split_pattern(text, source.delimiter)
+    cells = pc.split_pattern(text, source.dialect.delimiter)
     width = len(source.schema)
     starts = cells.offsets.to_numpy()
     wrong = np.diff(starts) != width
@@ -71,11 +73,28 @@ def split_batch(source: Source, lines: pa.Array, first: int) -> Batch:
     return make_batch(source, np.arange(first + 1, first + len(lines) + 1), columns, faults, text)
 
 
-def csv_records(lines: Iterable[bytes], delimiter: str) -> Iterator[tuple[int, list[str] | None, str]]:
-    """(lines before it, cells, raw text) of each RFC 4180 record.
+class Record(NamedTuple):
+    lines_before: int
+    cells: list[str] | None  # None if its quoting is broken
+    text: str
 
-    Broken quoting gives no cells and costs one line only: parsing starts again at the next.
-    """
+
+def _without_backslashes(line: str, quoted: bool) -> str:
+    """Spark's escapes as RFC 4180 has them. It escapes only within quotes; `quoted` says that the line starts there."""
+
+    def convert(match: re.Match[str]) -> str:
+        nonlocal quoted
+        if match[0] == '"':
+            quoted = not quoted
+        elif quoted:
+            return '""' if match[0] == '\\"' else "\\"
+        return match[0]
+
+    return re.sub(r'\\[\\"]|"', convert, line)
+
+
+def csv_records(lines: Iterable[bytes], dialect: Dialect) -> Iterator[Record]:
+    """RFC 4180 records. Broken quoting costs one line only: parsing starts again at the next."""
     csv.field_size_limit(MAX_LINE_BYTES)
     fresh = (line.decode("utf-8", "surrogateescape") for line in lines)
     again: deque[str] = deque()
@@ -88,49 +107,55 @@ def csv_records(lines: Iterable[bytes], delimiter: str) -> Iterator[tuple[int, l
             taken.append(line)
             if size > MAX_LINE_BYTES:
                 return
+            if dialect.backslashes:
+                line = _without_backslashes(line, quoted=len(taken) > 1)
             yield line.replace("\r", _CR) + "\n"
 
     number = 0
     while True:
         try:
-            for cells in csv.reader(feed(), delimiter=delimiter, strict=True):
-                raw = "\n".join(taken)
-                yield number, [cell.replace(_CR, "\r") for cell in cells] if "\r" in raw else cells, raw
+            for cells in csv.reader(feed(), delimiter=dialect.delimiter, skipinitialspace=dialect.padded, strict=True):
+                text = "\n".join(taken)
+                if "\r" in text:
+                    cells = [cell.replace(_CR, "\r") for cell in cells]
+                yield Record(number, cells, text)
                 number += len(taken)
                 taken.clear()
             return
         except csv.Error:
-            yield number, None, taken[0]
+            yield Record(number, None, taken[0])
             number += 1
             again.extendleft(reversed(taken[1:]))
             taken.clear()
 
 
 def read_csv(source: Source, blocks: Iterator[pa.Array], first: int) -> Iterator[Batch]:
-    records = csv_records((line for lines in blocks for line in lines.to_pylist()), source.delimiter)
+    records = csv_records((line for lines in blocks for line in lines.to_pylist()), source.dialect)
+    if source.streams[0].sheet is not None:
+        # A spreadsheet numbers its rows, whatever line breaks their cells hold.
+        records = (record._replace(lines_before=row) for row, record in enumerate(records))
     width = len(source.schema)
     while chunk := _bounded(records):
-        raw, invalid, nul = decode_lines(pa.array([text.encode("utf-8", "surrogateescape") for *_, text in chunk]))
-        broken = np.array([cells is None for _, cells, _ in chunk])
-        wrong = np.array([len(cells or ()) != width for _, cells, _ in chunk])
-        rows = [[""] * width if bad else cells or [] for (_, cells, _), bad in zip(chunk, wrong | invalid, strict=True)]
+        raw, invalid, nul = decode_lines(pa.array([record.text.encode("utf-8", "surrogateescape") for record in chunk]))
+        wrong = np.array([len(record.cells or ()) != width for record in chunk])
+        rows = [[""] * width if bad else record.cells or [] for record, bad in zip(chunk, wrong | invalid, strict=True)]
         columns = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
         faults = {
             "invalid_encoding": invalid,
             "nul_byte": nul,
-            "malformed": broken,
+            "malformed": np.array([record.cells is None for record in chunk]),
             "wrong_columns": wrong & ~is_blank(raw),
             "repeated_header": _repeats_header(source, columns),
         }
-        yield make_batch(source, np.array([first + number + 1 for number, *_ in chunk]), columns, faults, raw)
+        yield make_batch(source, np.array([first + record.lines_before + 1 for record in chunk]), columns, faults, raw)
 
 
-def _bounded(records: Iterator[tuple[int, list[str] | None, str]]) -> list[tuple[int, list[str] | None, str]]:
+def _bounded(records: Iterator[Record]) -> list[Record]:
     chunk = []
     size = 0
     for record in islice(records, BATCH_ROWS):
         chunk.append(record)
-        size += len(record[2])
+        size += len(record.text)
         if size > MAX_LINE_BYTES:
             break
     return chunk

@@ -4,196 +4,187 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import pyarrow as pa
 
 from cosalign.errors import InputError
 from cosalign.formats import languages
 from cosalign.formats.corpus import jsonl
-from cosalign.formats.corpus.columns import Request, choose_texts, with_texts
+from cosalign.formats.corpus.arrow import arrow_tables, is_arrow
+from cosalign.formats.corpus.cells import is_spreadsheet_quoted
+from cosalign.formats.corpus.columns import choose_texts, with_texts
 from cosalign.formats.corpus.delimited import csv_records
-from cosalign.formats.corpus.parquet import flatten, open_parquet, plain_type
-from cosalign.formats.corpus.records import PLACE, Source, TextColumn
-from cosalign.formats.corpus.tmx import read_units
-from cosalign.formats.text.cells import is_spreadsheet_quoted
-from cosalign.formats.text.lines import decode_lines, read_lines
+from cosalign.formats.corpus.header import Row, find_header
+from cosalign.formats.corpus.names import named_language
+from cosalign.formats.corpus.parquet import flatten, open_parquet, parquet_schema, plain_type
+from cosalign.formats.corpus.records import PLACE, Dialect, Source, TextColumn
+from cosalign.formats.corpus.request import Request
+from cosalign.formats.corpus.sample import EmptyInput, Sample
+from cosalign.formats.corpus.xml_units import UnitParser
 from cosalign.formats.text.streams import Stream, as_text
 
-FORMS = ("text", "tsv", "csv", "pipes", "jsonl", "parquet", "tmx")
-_SAMPLE_LINES = 200
-_TITLE_ROWS = 10
+Partitions = dict[str, str | None]  # the values of `date=...` folders
 
-Rows = list[tuple[int, list[str]]]  # (lines above it, cells)
-
-
-class EmptyInput(InputError):
-    """A file with no rows, which among other files is no fault."""
-
-
-def suffix_language(stream: Stream, request: Request) -> tuple[str, str] | None:
-    """(stem, language) of a name such as `train.en-fr.fr`, `corpus.fr.txt` or `corpus.fr.tok`."""
-    name = re.sub(r"(?i)(\.(txt|tok|lc|tc|raw|bpe|spm))+$", "", stream.name)
-    stem, _, suffix = name.rpartition(".")
-    lang = request.label(suffix)
-    # `corpus.en-fr.txt` names a pair, although it would also parse as English of France.
-    if re.fullmatch(r"[a-z]{2,3}-[a-z]{2,3}", suffix) and suffix not in (*request.langs, *request.known):
-        return None
-    if not lang and (stem or len(suffix) == 2) and languages.recognise(suffix, names=False):
-        lang = suffix
-    return (f"{stream.label.rpartition('/')[0]}/{stem}", lang) if lang else None
+_XML_START = re.compile(r"\s*<(\?xml|tmx|xliff|dataset|!DOCTYPE (tmx|xliff))")
+_SPARK_QUOTED = r'"([^"\\]|\\.)*\\"([^"\\]|\\.)*"'
+# Forms that people bring and that are no table of rows: a pattern in their first lines, and the cure.
+_REFUSED = {
+    r'(?m)^msgid "[^\n]*\n("[^\n]*\n)*msgstr(\[0\])? "': (
+        "a gettext PO file; convert it with `po2tmx --language LANG FILE.po FILE.tmx`, from translate-toolkit"
+    ),
+    r"\A(WEBVTT|\[Script Info\]|\d+\n\d+:\d\d:\d\d[,.]\d+ --> )": (
+        "subtitles, whose lines do not pair up between languages; `cosalign align` takes the two .srt or .vtt files"
+    ),
+}
+_CHAT_CURE = """jq -c '{LANG1: .%s[-2].%s, LANG2: .%s[-1].%s}'"""
 
 
-class Sample:
-    """The start of a text file."""
-
-    def __init__(self, stream: Stream, encoding: str | None) -> None:
-        self.stream = as_text(stream, encoding)
-        blocks = read_lines(self.stream, size=1 << 18)
-        self.raw = next(blocks, pa.array([], pa.binary()))
-        following = next(blocks, None)
-        if following is not None:
-            self.raw = pa.concat_arrays([self.raw, following])
-        self.whole = following is None or next(blocks, None) is None
-        text, invalid, nul = decode_lines(self.raw)
-        self.all_lines: list[str] = text.to_pylist()
-        self.lines = [line for line in self.all_lines if line.strip()][:_SAMPLE_LINES]
-        if not self.lines:
-            if self.whole:
-                raise EmptyInput(f"{stream}: is empty")
-            self.lines = list(islice(self._later_lines(), _SAMPLE_LINES))
-        beyond_ascii = sum(not line.isascii() for line in self.all_lines)
-        if invalid.sum() > max(beyond_ascii / 2, len(self.all_lines) / 20, min(10, len(self.lines) / 2)):
-            raise InputError(
-                f"{stream}:{invalid.argmax() + 1}: not {self.stream.encoding.upper()} text; "
-                "name its encoding, as in --encoding cp1252"
-            )
-        if nul.sum() > len(self.lines) / 2:
-            raise InputError(
-                f"{stream}:{nul.argmax() + 1}: not text, or UTF-16 with no mark (then say --encoding utf-16-le)"
-            )
-
-    def _later_lines(self) -> filter[str]:
-        return filter(
-            str.strip, (line for lines in read_lines(self.stream) for line in decode_lines(lines)[0].to_pylist())
-        )
-
-    def mostly(self, pattern: str) -> bool:
-        return sum(bool(re.search(pattern, line)) for line in self.lines) * 2 >= max(1, len(self.lines))
-
-    def rows(self, form: str, delimiter: str) -> Rows:
-        if form == "csv":
-            records = csv_records((line.encode() for line in self.all_lines), delimiter)
-            rows = ((number, cells) for number, cells, _ in records if cells)
-        else:
-            rows = ((number, line.split(delimiter)) for number, line in enumerate(self.all_lines))
-        return list(islice((row for row in rows if "".join(row[1]).strip()), _SAMPLE_LINES))
-
-    def has_ids(self) -> bool:
-        return self.mostly(r"^[^\s]*\d[^\s]*\t[^\t]*$")
+def _refuse_other_forms(sample: Sample) -> None:
+    start = "\n".join(sample.lines[:40])
+    for pattern, what in _REFUSED.items():
+        if re.search(pattern, start):
+            raise InputError(f"{sample.stream}: is {what}")
 
 
-def _header(rows: Rows, request: Request) -> tuple[int, list[str]] | None:
-    """The header, below any title: rows with fewer filled cells than the data."""
-    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in rows]
-    for (number, cells), count in zip(rows[:_TITLE_ROWS], filled, strict=False):
-        is_title = count == 1 < max(filled) or cells[0].startswith(("#", "sep="))
-        if request.is_header(cells) and not (count == 1 < sorted(filled)[len(filled) // 2]):
-            return number, cells
-        if not is_title:
-            break
-    return None
+def _csv_dialect(sample: Sample, request: Request) -> Dialect:
+    """The delimiter that reveals a header, else the one that gives the most rows of one width."""
+    if sample.stream.sheet is not None:
+        return Dialect(",")
+
+    def dialect_of(delimiter: str) -> Dialect:
+        lines = [re.sub(r'"[^"]*"', "x", line) for line in sample.lines]
+        spaced = sum(line.count(f"{delimiter} ") for line in lines)
+        is_padded = delimiter != "\t" and spaced > 0.9 * sum(line.count(delimiter) for line in lines)
+        return Dialect(delimiter, request.backslashes, is_padded)
+
+    def merit(dialect: Dialect) -> tuple[bool, int]:
+        rows = sample.rows("csv", dialect)
+        widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+        return _has_header(rows, request), max(widths.values(), default=0)
+
+    return max(map(dialect_of, ",;\t|"), key=merit)
 
 
-def _csv_delimiter(sample: Sample, request: Request) -> tuple[str, bool]:
-    """The delimiter, and whether it reveals a header."""
+def _has_header(rows: Sequence[Row], request: Request) -> bool:
+    header = find_header(rows, request)
+    return header is not None and len(header.cells) > 1
 
-    def merit(delimiter: str) -> tuple[bool, int]:
-        rows = sample.rows("csv", delimiter)
-        header = _header(rows, request)
-        widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
-        return bool(header and len(header[1]) > 1), max(widths.values(), default=0)
 
-    best = max(",;\t|", key=merit)
-    return best, merit(best)[0]
+def _refuse_backslashes(sample: Sample, delimiter: str) -> None:
+    """Such quotes would be text in a TSV file, and break the row in a CSV file."""
+    edge = re.escape(delimiter)
+    cell = re.compile(f"(^|{edge}){_SPARK_QUOTED}($|{edge})")
+    for number, line in enumerate(sample.all_lines, 1):
+        if '\\"' not in line or not cell.search(line):
+            continue
+        if next(csv_records([line.encode()], Dialect(delimiter))).cells is None:
+            cure = "say --csv-escape backslash" + (", or --format tsv if they are text" if delimiter == "\t" else "")
+            raise InputError(f'{sample.stream}:{number}: quotes are written \\", as Spark does; {cure}')
+
+
+def _tabbed_form(sample: Sample, request: Request) -> str:
+    """Quotes are text in TSV, but a program that quoted the header, or doubled a quote, has quoted the rest too."""
+    if request.backslashes:
+        return "csv"
+    _refuse_backslashes(sample, "\t")
+    if not any('"' in line for line in sample.all_lines):
+        return "tsv"
+    rows = [Row(row.lines_before, [cell.strip('"') for cell in row.cells]) for row in sample.rows("tsv", Dialect())]
+    header = find_header(rows, request)
+    if header and '"' in sample.all_lines[header.lines_before]:
+        return "csv"
+    return "csv" if is_spreadsheet_quoted(cell for line in sample.all_lines for cell in line.split("\t")) else "tsv"
 
 
 def _text_form(sample: Sample, request: Request) -> str:
-    suffix = sample.stream.name.lower().rpartition(".")[2]
-    if re.match(r"\s*<(\?xml|tmx|!DOCTYPE tmx|!--)", sample.lines[0]) or suffix == "tmx":
+    stream = sample.stream
+    suffix = stream.name.lower().rpartition(".")[2]
+    if stream.sheet is not None:
+        return "csv"
+    if _XML_START.match(sample.lines[0]) or sample.lines[0].lstrip().startswith("<!--") or suffix == "tmx":
         return "tmx"
     if sum(jsonl.parse_object(line) is not None for line in sample.lines) * 2 >= len(sample.lines):
         return "jsonl"
     if suffix in ("json", "jsonl", "ndjson"):
-        raise InputError(
-            f"{sample.stream}: not JSON Lines, which has one object on each line; `jq -c '.[]'` converts a list"
-        )
-    if suffix_language(sample.stream, request):
+        raise InputError(f"{stream}: not JSON Lines, which has one object on each line; `jq -c '.[]'` converts a list")
+    _refuse_other_forms(sample)
+    named = named_language(stream, request)
+    if named and named.is_suffix:
         return "tsv" if sample.has_ids() else "text"
     if suffix == "csv":
         return "csv"
-    if sample.mostly("\t") or ((header := _header(sample.rows("tsv", "\t"), request)) and len(header[1]) > 1):
-        header = _header([(n, [cell.strip('"') for cell in cells]) for n, cells in sample.rows("tsv", "\t")], request)
-        # Quotes are text in TSV, but a program that quoted the header has quoted the rest too.
-        quoted = is_spreadsheet_quoted(cell for line in sample.all_lines for cell in line.split("\t"))
-        return "csv" if quoted or (header and '"' in sample.all_lines[header[0]]) else "tsv"
+    if sample.mostly("\t") or _has_header(sample.rows("tsv", Dialect()), request):
+        return _tabbed_form(sample, request)
     if sample.mostly(r"\|\|\|"):
         return "pipes"
-    if _csv_delimiter(sample, request)[1]:
+    if _has_header(sample.rows("csv", _csv_dialect(sample, request)), request):
         return "csv"
     return "tsv" if suffix == "tsv" else "text"
 
 
-def _names(fields: Sequence[str]) -> list[str]:
+def _names(fields: Sequence[str], has_our_places: bool = False) -> list[str]:
+    """Distinct, and not `source_file` or `source_line` unless those columns are ours."""
     names: list[str] = []
     for number, name in enumerate(fields, 1):
         name = name.strip() or f"column_{number}"
         names.append(f"{name}_{number}" if name.casefold() in map(str.casefold, names) else name)
-    return names
+    return [f"input_{name}" if name in PLACE.names and not has_our_places else name for name in names]
 
 
-def _table(sample: Sample, form: str, request: Request, partitions: dict[str, str | None]) -> Source:
-    delimiter = _csv_delimiter(sample, request)[0] if form == "csv" else {"tsv": "\t", "pipes": "|||"}[form]
-    rows = sample.rows(form, delimiter)
+def _usual_width(sample: Sample, rows: Sequence[Row], dialect: Dialect, request: Request) -> int:
+    widths = Counter(len(row.cells) for row in rows)
+    widths = widths or Counter(len(line.split(dialect.delimiter)) for line in sample.lines)
+    if len(request.langs) > 1 and widths[len(request.langs)] == max(widths.values()):
+        return len(request.langs)
+    return widths.most_common(1)[0][0]
+
+
+def _delimited(sample: Sample, form: str, request: Request, partitions: Partitions) -> Source:
+    dialect = _csv_dialect(sample, request) if form == "csv" else Dialect("|||" if form == "pipes" else "\t")
+    if form == "csv" and not dialect.backslashes:
+        _refuse_backslashes(sample, dialect.delimiter)
+    rows = sample.rows(form, dialect)
     if not rows and sample.whole:
         raise EmptyInput(f"{sample.stream}: has no readable rows")
-    header = _header(rows, request)
-    if header and len(rows) == 1 + rows.index(header) and sample.whole and not any(sample.all_lines[header[0] + 1 :]):
+    header = find_header(rows, request)
+    skip = header.lines_before + 1 if header else 0
+    if header and sample.whole and not any(sample.all_lines[skip:]):
         raise EmptyInput(f"{sample.stream}: has a header and no rows")
-    widths = Counter(len(cells) for _, cells in rows or [(0, line.split(delimiter)) for line in sample.lines])
-    if not header and len(request.langs) > 1 and widths[len(request.langs)] == max(widths.values(), default=0):
-        widths[len(request.langs)] += 1
-    fields = header[1] if header else [""] * max(widths, key=lambda width: widths[width], default=1)
-    # These two names are ours, and here they would hold text.
-    names = [f"input_{name}" if name in PLACE.names else name for name in _names(fields)]
-    ignore = [i for i in range(len(fields)) if rows and not any(cells[i:] and cells[i].strip() for _, cells in rows)]
+    fields = header.cells if header else [""] * _usual_width(sample, rows, dialect, request)
+    names = _names(fields)
+    never_filled = [i for i in range(len(fields)) if not any("".join(row.cells[i : i + 1]).strip() for row in rows)]
+    ignore = never_filled if rows else []
     if not header and len(fields) == 2 and request.least == 1 and len(request.langs) < 2 and sample.has_ids():
-        names[0] = "id"
+        if not request.langs and (named := named_language(sample.stream, request)):
+            request = replace(request, langs=(named.lang,))
+        names[0] = "input_id" if "id" in request.expected else "id"
         ignore = [0]
-        if not request.langs and (named := suffix_language(sample.stream, request)):
-            request = replace(request, langs=(named[1],))
     schema = pa.schema(dict.fromkeys(names, pa.string()))
-    skip = header[0] + 1 if header else 0
-    source = Source(form, (sample.stream,), tuple(fields) if header else (), schema, (), skip, delimiter, partitions)
+    source = Source(form, (sample.stream,), tuple(fields) if header else (), schema, (), skip, dialect, partitions)
     return choose_texts(source, request, ignore)
 
 
-def _tmx(stream: Stream, request: Request, partitions: dict[str, str | None]) -> Source:
-    units = [unit for block in islice(read_units(stream, 1 << 18), 4) for unit in block]
+def _xml(stream: Stream, request: Request, partitions: Partitions) -> Source:
+    parser = UnitParser(stream)
+    units = [unit for block in islice(parser.units(1 << 18), 4) for unit in block]
     if not units:
         raise EmptyInput(f"{stream}: has no translation units")
     codes = [code for code in dict.fromkeys(code for unit in units for code in unit.segments) if code]
     listing = f"its languages are {', '.join(codes) or 'not named'}"
     if request.columns:
-        pairs = [item.rpartition("=") for item in request.columns]
-        asked = {lang or code: code for lang, _, code in pairs}
-    elif request.langs or request.known:
-        asked = {lang: lang for lang in request.langs or request.known}
+        items = [item.rpartition("=") for item in request.columns]
+        asked = {lang or code: code for lang, _, code in items}
+    elif request.expected:
+        asked = {lang: lang for lang in request.expected}
     else:
         # Regions are kept only where one unit has two of the same language.
-        labels = [label for unit in units for label in languages.short_labels([code for code in unit.segments if code])]
+        labels = dict.fromkeys(
+            label for unit in units for label in languages.short_labels([*filter(None, unit.segments)])
+        )
         asked = {label: label for label in labels if not any(other.startswith(f"{label}-") for other in labels)}
     asked = {lang: code for lang, code in asked.items() if languages.matches(code, codes)}
     if len(asked) < request.least:
@@ -203,23 +194,54 @@ def _tmx(stream: Stream, request: Request, partitions: dict[str, str | None]) ->
         if sum(count > 1 for count in counts) > counts.count(1):
             raise InputError(f"{stream}: {lang!r} is ambiguous: {listing}; pick one, as in --langs en-US")
     schema = pa.schema(dict.fromkeys(asked, pa.string()))
-    source = Source("tmx", (stream,), tuple(asked.values()), schema, partitions=partitions)
+    source = Source(parser.form, (stream,), tuple(asked.values()), schema, partitions=partitions)
     return with_texts(source, {i: TextColumn(lang, lang) for i, lang in enumerate(asked)}, request)
 
 
-def _parquet(stream: Stream, request: Request, partitions: dict[str, str | None]) -> Source:
-    with open_parquet(stream) as file:
-        schema = flatten(file.schema_arrow.empty_table()).schema
-        if not file.metadata.num_rows:
-            raise EmptyInput(f"{stream}: has no rows")
-    ours = all(column in [field.with_nullable(True).remove_metadata() for field in schema] for column in PLACE)
-    names = [f"input_{name}" if name in PLACE.names and not ours else name for name in _names(schema.names)]
+def table_source(form: str, stream: Stream, schema: pa.Schema, request: Request, partitions: Partitions) -> Source:
+    """For rows that come as Arrow."""
+    schema = flatten(schema.empty_table()).schema
+    plain = [column.with_nullable(True).remove_metadata() for column in schema]
+    names = _names(schema.names, has_our_places=all(column in plain for column in PLACE))
     columns = pa.schema(zip(names, map(plain_type, schema.types), strict=True))
     partitions = {name: value for name, value in partitions.items() if name not in names}
-    return choose_texts(Source("parquet", (stream,), tuple(schema.names), columns, partitions=partitions), request)
+    return choose_texts(Source(form, (stream,), tuple(schema.names), columns, partitions=partitions), request)
 
 
-def plain_text(streams: Sequence[Stream], langs: Sequence[str], partitions: dict[str, str | None]) -> Source:
+def _parquet(stream: Stream, request: Request, partitions: Partitions) -> Source:
+    with open_parquet(stream) as file:
+        if not file.metadata.num_rows:
+            raise EmptyInput(f"{stream}: has no rows")
+        schema = parquet_schema(file)
+    return table_source("parquet", stream, schema, request, partitions)
+
+
+def _arrow(stream: Stream, request: Request, partitions: Partitions) -> Source:
+    table = next(arrow_tables(stream), None)
+    if table is None:
+        raise EmptyInput(f"{stream}: has no rows")
+    return table_source("arrow", stream, table.schema, request, partitions)
+
+
+def _refuse_chat(stream: Stream, record: Mapping[str, Any]) -> None:
+    """A conversation does not say which turn is in which language, nor where an instruction ends."""
+    for turns, text in (("messages", "content"), ("conversations", "value")):
+        if isinstance(record.get(turns), list) and not any(map(languages.recognise, record)):
+            cure = _CHAT_CURE % (turns, text, turns, text)
+            raise InputError(f"{stream}: holds chat messages, not pairs; convert it, with its two languages, by {cure}")
+
+
+def _json_lines(sample: Sample, request: Request, partitions: Partitions) -> Source:
+    records = [record for record in map(jsonl.parse_object, sample.all_lines) if record]
+    if records and not request.columns:
+        _refuse_chat(sample.stream, records[0])
+    schema = jsonl.infer_schema(records, sample.whole)
+    columns = pa.schema(zip(_names(schema.names), schema.types, strict=True))
+    source = Source("jsonl", (sample.stream,), tuple(schema.names), columns, partitions=partitions)
+    return choose_texts(source, request, [] if sample.whole else [len(schema) - 1])
+
+
+def plain_text(streams: Sequence[Stream], langs: Sequence[str], partitions: Partitions) -> Source:
     if len(set(langs)) != len(langs):
         raise InputError(f"{' and '.join(map(str, streams))}: two aligned files are in the same language")
     schema = pa.schema(dict.fromkeys(langs, pa.string()))
@@ -227,15 +249,19 @@ def plain_text(streams: Sequence[Stream], langs: Sequence[str], partitions: dict
     return Source("text", tuple(streams), (), schema, texts, partitions=partitions)
 
 
-def detect(stream: Stream, request: Request, partitions: dict[str, str | None]) -> Source | Stream:
+def detect(stream: Stream, request: Request, partitions: Partitions) -> Source | Stream:
     """How to read one file. Plain text comes back as a stream, since its meaning depends on the files beside it."""
     if request.form == "parquet" or (not request.form and re.match(rb"PAR1[\x15\x19]", stream.head(5))):
         return _parquet(stream, request, partitions)
+    if not request.form and is_arrow(stream):
+        return _arrow(stream, request, partitions)
     text = as_text(stream, request.encoding)
+    if text.segments:
+        return text
     # A translation memory may be one very long line.
-    start = next(text.blocks(size=4096), b"")
-    if request.form == "tmx" or (not request.form and re.match(rb"\s*<(\?xml|tmx|!DOCTYPE tmx)", start)):
-        return _tmx(text, request, partitions)
+    start = next(text.blocks(size=4096), b"").decode(errors="replace")
+    if request.form == "tmx" or (not request.form and _XML_START.match(start)):
+        return _xml(text, request, partitions)
     sample = Sample(stream, request.encoding)
     if not sample.lines:
         raise EmptyInput(f"{stream}: is empty")
@@ -243,30 +269,40 @@ def detect(stream: Stream, request: Request, partitions: dict[str, str | None]) 
     if form == "text":
         return sample.stream
     if form == "tmx":
-        return _tmx(text, request, partitions)
+        return _xml(text, request, partitions)
     if form == "jsonl":
-        schema = jsonl.infer_schema(filter(None, map(jsonl.parse_object, sample.all_lines)), sample.whole)
-        names = [f"input_{name}" if name in PLACE.names else name for name in _names(schema.names)]
-        columns = pa.schema(zip(names, schema.types, strict=True))
-        source = Source(form, (sample.stream,), tuple(schema.names), columns, partitions=partitions)
-        return choose_texts(source, request, [] if sample.whole else [len(names) - 1])
-    return _table(sample, form, request, partitions)
+        return _json_lines(sample, request, partitions)
+    return _delimited(sample, form, request, partitions)
+
+
+def _describe_form(source: Source) -> str:
+    if len(source.streams) > 1:
+        return "aligned files"
+    if source.streams[0].sheet is not None:
+        return "spreadsheet"
+    if source.form == "csv":
+        return f"csv split at {source.dialect.delimiter!r}"
+    return "|||" if source.form == "pipes" else source.form
 
 
 def describe(source: Source) -> str:
     stream = source.streams[0]
-    facts = ["aligned files" if len(source.streams) > 1 else {"pipes": "|||"}.get(source.form, source.form)]
-    if source.form == "csv":
-        facts[0] += f" split at {source.delimiter!r}"
-    facts += [stream.compression] if stream.compression else []
-    facts += [stream.encoding] if source.form != "parquet" else []
-    facts += ["CR line ends"] if stream.cr_lines else []
+    facts = [_describe_form(source)]
+    if stream.compression:
+        facts.append(stream.compression)
+    if source.form not in ("parquet", "arrow") and stream.sheet is None:
+        facts.append(stream.encoding)
+    if stream.cr_lines:
+        facts.append("CR line ends")
     if source.form in ("tsv", "csv", "pipes"):
         facts.append(f"header on line {source.skip}" if source.fields else "no header")
     places = []
     for text in source.texts:
         position = source.schema.names.index(text.name)
-        where = source.streams[position].name if source.form == "text" else f"column {position + 1}"
-        where = repr(source.fields[position]) if source.fields else where
-        places.append(f"{text.lang or f'the language in {text.lang_column!r}'} from {where}")
+        if source.fields:
+            where = repr(source.fields[position])
+        else:
+            where = source.streams[position].name if source.form == "text" else f"column {position + 1}"
+        lang = text.lang or f"the language in {text.lang_column!r}"
+        places.append(f"{lang} from {where}")
     return f"{', '.join(facts)}; {', '.join(places)}"

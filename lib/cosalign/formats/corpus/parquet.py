@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from cosalign.core.runtime.arrays import Array, offsets_of, one_chunk
 from cosalign.errors import InputError
-from cosalign.formats.corpus.records import BATCH_ROWS, Batch, Source, make_batch
+from cosalign.formats.corpus.records import BATCH_ROWS, Batch, Source, conform, make_batch
 from cosalign.formats.store.storage import Location
 from cosalign.formats.text.lines import MAX_LINE_BYTES, decode_lines
 from cosalign.formats.text.streams import Stream
@@ -24,11 +24,17 @@ ROW_GROUP_BYTES = 16 << 20
 
 @contextmanager
 def open_parquet(stream: Stream) -> Iterator[Any]:
-    with TemporaryFile() if stream.compression else stream.location.open_native() as file:
+    with TemporaryFile() if stream.compression else stream.location.open_native(stream.stamp) as file:
         if stream.compression:
             file.writelines(stream.blocks())
         try:
-            yield pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
+            yield pq.ParquetFile(
+                file,
+                buffer_size=1 << 20,
+                pre_buffer=False,
+                page_checksum_verification=True,
+                coerce_int96_timestamp_unit="us",
+            )
         except (pa.ArrowException, OSError, UnicodeError) as error:
             if getattr(error, "errno", None):
                 raise
@@ -57,7 +63,31 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
     """One type for the several ways that writers store the same values, so that files can be read together."""
     if pa.types.is_dictionary(kind):
         return plain_type(kind.value_type)
-    return pa.string() if kind in (pa.large_string(), pa.string_view(), pa.null()) else kind
+    return pa.string() if kind in (pa.large_string(), pa.string_view(), pa.null()) else _in_microseconds(kind, None)
+
+
+def _in_microseconds(kind: pa.DataType, zone: str | None) -> pa.DataType:
+    """Spark reads no finer timestamps. Those that name no zone get `zone`."""
+    if pa.types.is_timestamp(kind):
+        return pa.timestamp("us" if kind.unit == "ns" else kind.unit, kind.tz or zone)
+    if pa.types.is_struct(kind):
+        return pa.struct([member.with_type(_in_microseconds(member.type, zone)) for member in kind])
+    if pa.types.is_map(kind):
+        return pa.map_(kind.key_field, kind.item_field.with_type(_in_microseconds(kind.item_type, zone)))
+    if pa.types.is_list(kind):
+        return pa.list_(kind.value_field.with_type(_in_microseconds(kind.value_type, zone)))
+    return kind
+
+
+def parquet_schema(file: Any) -> pa.Schema:
+    """Spark's INT96 timestamps are instants, though the file does not say so."""
+    leaves = [file.schema.column(number) for number in range(file.metadata.num_columns)]
+    instants = [f"{leaf.path}." for leaf in leaves if leaf.physical_type == "INT96"]
+    columns = []
+    for column in file.schema_arrow:
+        is_instant = any(path.startswith(f"{column.name}.") for path in instants)
+        columns.append(column.with_type(_in_microseconds(column.type, "UTC")) if is_instant else column)
+    return pa.schema(columns)
 
 
 def _tables(file: Any, first: int, count: int | None) -> Iterator[pa.Table]:
@@ -77,22 +107,27 @@ def _tables(file: Any, first: int, count: int | None) -> Iterator[pa.Table]:
                 return
 
 
-def read_parquet(source: Source, first: int = 0, count: int | None = None) -> Iterator[Batch]:
+def table_batch(source: Source, table: pa.Table, first: int) -> Batch:
+    """Rows that come as Arrow, whose text may still be no valid text."""
     texts = {text.name for text in source.texts}
+    faults = {reason: np.zeros(len(table), np.bool_) for reason in ("invalid_encoding", "nul_byte", "too_long")}
+    columns = []
+    for wanted, column in zip(source.schema, map(one_chunk, table.columns), strict=True):
+        if wanted.type == pa.string() and holds_text(column.type):
+            column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+            column, invalid, nul = decode_lines(column.cast(pa.binary()))
+            faults["invalid_encoding"] |= invalid
+            if wanted.name in texts:
+                faults["nul_byte"] |= nul
+                faults["too_long"] |= pc.binary_length(column).fill_null(0).to_numpy() > MAX_LINE_BYTES
+        columns.append(pc.cast(column, options=pc.CastOptions(wanted.type, allow_time_truncate=True)))
+    return make_batch(source, np.arange(first + 1, first + len(table) + 1), columns, faults)
+
+
+def read_parquet(source: Source, first: int = 0, count: int | None = None) -> Iterator[Batch]:
     with open_parquet(source.streams[0]) as file:
         for table in _tables(file, first, count):
-            faults = {reason: np.zeros(len(table), np.bool_) for reason in ("invalid_encoding", "nul_byte", "too_long")}
-            columns = []
-            for wanted, column in zip(source.schema, map(one_chunk, table.columns), strict=True):
-                if wanted.type == pa.string() and holds_text(column.type):
-                    column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-                    column, invalid, nul = decode_lines(column.cast(pa.binary()))
-                    faults["invalid_encoding"] |= invalid
-                    if wanted.name in texts:
-                        faults["nul_byte"] |= nul
-                        faults["too_long"] |= pc.binary_length(column).fill_null(0).to_numpy() > MAX_LINE_BYTES
-                columns.append(column.cast(wanted.type))
-            yield make_batch(source, np.arange(first + 1, first + len(table) + 1), columns, faults)
+            yield table_batch(source, table, first)
             first += len(table)
 
 
@@ -106,11 +141,11 @@ def vector_column(vectors: Array, nullable: bool = False) -> pa.Array:
     return pa.ListArray.from_arrays(offsets, vectors.reshape(-1), type=vector_type(vectors.dtype.name, nullable))
 
 
-def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    """The same rows under the schema of the whole output: columns that this input lacks are null."""
-    have = set(table.column_names)
-    columns = [table[c.name].cast(c.type) if c.name in have else pa.nulls(len(table), c.type) for c in schema]
-    return pa.table(columns, schema=schema)
+def packed_column(vectors: Array) -> pa.Array:
+    """A binary column over the matrix's own memory: each row's little-endian values."""
+    values = np.ascontiguousarray(vectors, vectors.dtype.newbyteorder("<"))
+    offsets = np.arange(len(values) + 1, dtype=np.int32) * np.int32(values.shape[1] * values.itemsize)
+    return pa.Array.from_buffers(pa.binary(), len(values), [None, pa.py_buffer(offsets), pa.py_buffer(values.ravel())])
 
 
 class TableWriter:
@@ -134,7 +169,11 @@ class TableWriter:
     def _flush(self) -> None:
         if self._writer is None:
             # Vectors neither repeat nor compress, and looking for that is most of the cost of writing them.
-            flat = [column.name for column in self._schema if not pa.types.is_nested(column.type)]
+            flat = [
+                column.name
+                for column in self._schema
+                if not (pa.types.is_nested(column.type) or column.type == pa.binary())
+            ]
             self._file = self._target.create()
             self._writer = pq.ParquetWriter(
                 self._file,

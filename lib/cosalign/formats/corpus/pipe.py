@@ -7,12 +7,14 @@ import sys
 from collections.abc import Iterator
 from itertools import chain
 
-from cosalign.formats.corpus.columns import Request
-from cosalign.formats.corpus.detect import EmptyInput, detect
+from cosalign.formats.corpus.detect import detect
+from cosalign.formats.corpus.files import InputFile
 from cosalign.formats.corpus.inputs import sources_in
 from cosalign.formats.corpus.records import Batch, Source
+from cosalign.formats.corpus.request import Request
+from cosalign.formats.corpus.sample import EmptyInput
 from cosalign.formats.corpus.splits import Split, line_batches
-from cosalign.formats.store.blobs import scratch_file
+from cosalign.formats.store.scratch import scratch_file
 from cosalign.formats.text.lines import split_lines
 from cosalign.formats.text.streams import BLOCK, open_streams
 
@@ -41,5 +43,5 @@ def stream_input(request: Request) -> list[tuple[Source, Iterator[Batch]]]:
             return [(source, _rest(source, head))]
     with open(copy.uri, "ab") as file:
         shutil.copyfileobj(sys.stdin.buffer, file)
-    sources = sources_in([(stream, request, {}) for stream in open_streams(copy, "-")], request, "-")
+    sources = sources_in([InputFile(copy, "-", copy.stamp())], request, "-")
     return [(source, Split(source).batches()) for source in sources]

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from cosalign.errors import InputError
 from cosalign.formats import languages
+from cosalign.formats.corpus.cells import read_cells
 from cosalign.formats.store.storage import Location, is_hidden
-from cosalign.formats.text.cells import read_cells
 from cosalign.formats.text.streams import is_notice, single_text
 
 SPLITS = ("tr", "va", "te")

@@ -2,36 +2,22 @@
 
 from __future__ import annotations
 
-import atexit
 import hashlib
 import io
-import shutil
-import tempfile
-import uuid
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
-from cosalign.core.runtime.arrays import Array, Strings, string_buffers
+from cosalign.core.runtime.arrays import Array, Strings, make_strings, string_buffers
 from cosalign.errors import InputError
+from cosalign.formats.store.commit import Draft
 from cosalign.formats.store.manifest import Manifest
-from cosalign.formats.store.output import Output
-from cosalign.formats.store.storage import Location
-
-
-@cache
-def scratch() -> Location:
-    """A local folder that goes when this process ends."""
-    path = tempfile.mkdtemp(prefix="cosalign-")
-    atexit.register(shutil.rmtree, path, ignore_errors=True)
-    return Location.of(path)
-
-
-def scratch_file() -> Location:
-    return scratch() / uuid.uuid4().hex
+from cosalign.formats.store.scratch import scratch, scratch_file
+from cosalign.formats.store.storage import Location, for_each
 
 
 @dataclass(frozen=True)
@@ -48,25 +34,41 @@ class Blob:
 
     @classmethod
     def mapped(cls, file: Location, digest: str) -> Blob:
+        local = file
         if not file.is_local:
             local = scratch() / f"{digest}.npy"
             if not local.exists():
-                file.copy_to(local)
-            file = local
+                draft = scratch_file()
+                file.copy_to(draft)
+                draft.move_to(local)
         try:
-            return cls(np.asarray(np.load(file.uri, mmap_mode="r")), digest, file, file.modified())
-        except (ValueError, EOFError) as error:
+            return cls(np.asarray(np.load(local.uri, mmap_mode="r")), digest, local, local.modified())
+        except (ValueError, EOFError, TokenError) as error:
             raise InputError(f"{file}: damaged: {error}") from None
 
-    def intact_file(self) -> str | None:
-        return self.file.uri if self.file and self.file.exists() and self.file.modified() == self.modified else None
+    def intact_file(self) -> Location | None:
+        return self.file if self.file and self.file.exists() and self.file.modified() == self.modified else None
 
     def save(self, target: Location) -> None:
-        if path := self.intact_file():
-            Location(path).copy_to(target)  # without paging the whole array in
+        if file := self.intact_file():
+            file.copy_to(target)  # without paging the whole array in
         else:
-            with target.create() as file:
-                np.save(file, self.array)
+            with target.create() as sink:
+                np.save(sink, self.array)
+
+    def is_whole(self) -> bool:
+        """Whether the file still holds the bytes that the digest was taken of."""
+        if self.file is None:
+            return True
+        state = hashlib.sha256()
+        with self.file.open() as file:
+            file.seek(-self.array.nbytes, os.SEEK_END)
+            while block := file.read(1 << 22):
+                state.update(block)
+        return _digest(state, self.array.dtype, self.array.shape) == self.digest
+
+
+Blobs = Mapping[str, Blob]
 
 
 def _digest(state: Any, dtype: Any, shape: tuple[int, ...]) -> str:
@@ -105,21 +107,29 @@ class RowWriter:
         return Blob.mapped(self._location, _digest(self._hash, "<f4", (self.rows, self._width)))
 
 
-def commit_blobs(
-    output: Output, manifest: Manifest, blobs: Mapping[str, Blob], more: Mapping[str, str] | None = None
-) -> Manifest:
-    for name, blob in blobs.items():
-        target = output.staging / f"{name}.npy"
-        if blob.file != target:
-            blob.save(target)
+def stage_blobs(staging: Location, manifest: Manifest, blobs: Blobs) -> Draft:
+    def stage(name: str) -> None:
+        target = staging / f"{name}.npy"
+        if blobs[name].file != target:
+            blobs[name].save(target)
+
+    for_each(stage, list(blobs), staging)
     digests = {name: blob.digest for name, blob in blobs.items()}
-    return output.commit(
-        {**manifest, "arrays": digests}, {f"{name}.npy": f"{name}.npy" for name in blobs} | dict(more or {})
-    )
+    return Draft(manifest | {"arrays": digests}, {f"{name}.npy": f"{name}.npy" for name in blobs})
 
 
-def load_blobs(folder: Location, manifest: Manifest) -> dict[str, Blob]:
-    return {name: Blob.mapped(folder / f"{name}.npy", digest) for name, digest in manifest["arrays"].items()}
+def load_blobs(folder: Location, manifest: Manifest, verify: bool) -> dict[str, Blob]:
+    """`verify` reads every array once, to see that no byte of it has changed."""
+
+    def load(name: str) -> Blob:
+        file = folder / f"{name}.npy"
+        blob = Blob.mapped(file, manifest["arrays"][name])
+        if verify and not blob.is_whole():
+            raise InputError(f"{file}: damaged: its bytes are not those that were stored; copy it again")
+        return blob
+
+    names = list(manifest["arrays"])
+    return dict(zip(names, for_each(load, names, folder), strict=True))
 
 
 def word_blobs(words: Strings) -> dict[str, Blob]:
@@ -127,9 +137,21 @@ def word_blobs(words: Strings) -> dict[str, Blob]:
     return {"words": Blob.of(data[offsets[0] : offsets[-1]]), "word_offsets": Blob.of(offsets - offsets[0])}
 
 
-def prefixed(prefix: str, blobs: Mapping[str, Blob]) -> dict[str, Blob]:
+def prefixed(prefix: str, blobs: Blobs) -> dict[str, Blob]:
     return {f"{prefix}.{name}": blob for name, blob in blobs.items()}
 
 
-def arrays_under(prefix: str, blobs: Mapping[str, Blob]) -> dict[str, Array]:
-    return {name[len(prefix) + 1 :]: blob.array for name, blob in blobs.items() if name.startswith(f"{prefix}.")}
+def blobs_under(prefix: str, blobs: Blobs) -> dict[str, Blob]:
+    return {name.removeprefix(f"{prefix}."): blob for name, blob in blobs.items() if name.startswith(f"{prefix}.")}
+
+
+def arrays_of(blobs: Blobs) -> dict[str, Array]:
+    return {name: blob.array for name, blob in blobs.items()}
+
+
+def digests_of(blobs: Blobs) -> dict[str, str]:
+    return {name: blob.digest for name, blob in blobs.items()}
+
+
+def words_of(blobs: Blobs) -> Strings:
+    return make_strings(blobs["words"].array, blobs["word_offsets"].array)

@@ -13,19 +13,34 @@ MANIFEST = "_manifest.json"
 INTENT = "_commit.json"
 STAGING = "_staging"
 
-FORMAT_VERSIONS = dict.fromkeys(
-    ("table", "model", "corpus", "encoded", "scored", "filtered", "mined", "codes", "tagger", "tagged"), 1
-)
+FORMAT_VERSIONS = {
+    "table": 1,
+    "model": 2,
+    "codes": 2,
+    "tagger": 2,
+    "tagged": 1,
+    "corpus": 2,
+    "encoded": 2,
+    "scored": 2,
+    "filtered": 2,
+    "mined": 2,
+}
 
 Manifest = dict[str, Any]
 
 
 def signature_of(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
 def new_manifest(kind: str, **fields: Any) -> Manifest:
     return {"kind": kind, "format_version": FORMAT_VERSIONS[kind], **fields}
+
+
+def is_manifest(value: Any) -> bool:
+    """Other tools write files of this name too."""
+    shapes = {"kind": str, "format_version": int, "files": dict}
+    return isinstance(value, dict) and all(isinstance(value.get(key), shape) for key, shape in shapes.items())
 
 
 def is_stored(folder: Location) -> bool:
@@ -45,9 +60,8 @@ def read_manifest(folder: Location, *kinds: str, check_files: bool = True) -> Ma
         raise InputError(f"{folder}: not a {wanted}: it has no {MANIFEST}")
     if is_unfinished(folder):
         raise InputError(f"{folder}: unfinished: its run is still going or was stopped; run that command again")
-    manifest = (folder / MANIFEST).read_json()
-    shapes = {"kind": str, "format_version": int, "files": dict}
-    if not isinstance(manifest, dict) or not all(isinstance(manifest.get(key), shapes[key]) for key in shapes):
+    manifest: Manifest = (folder / MANIFEST).read_json()
+    if not is_manifest(manifest):
         raise InputError(f"{folder / MANIFEST}: damaged, or not written by cosalign")
     kind = manifest["kind"]
     version = manifest["format_version"]

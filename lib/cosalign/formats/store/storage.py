@@ -1,4 +1,4 @@
-"""Every file is reached through here: local paths, and file://, s3://, s3a:// and hdfs:// URIs."""
+"""Every file is reached through here: local paths, and file://, s3://, s3a://, gs://, abfs:// and hdfs:// URIs."""
 
 from __future__ import annotations
 
@@ -7,37 +7,37 @@ import os
 import re
 import shutil
 import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cache
-from typing import IO, Any, cast
+from functools import lru_cache, partial
+from typing import IO, Any, NamedTuple, TypeVar, cast
 from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.fs as pafs
 
 from cosalign.errors import InputError
+from cosalign.formats.store.remote import START_BYTES, RemoteFile, file_system, retrying, store_path
 
+T = TypeVar("T")
+R = TypeVar("R")
+
+MOST_COPIED_BYTES = 5 << 30  # S3 moves a file by one CopyObject, which takes no more
+_REQUESTS_AT_ONCE = 32
 _URI = re.compile(r"([a-z][a-z0-9+]+)://([^/]*)(.*)", re.DOTALL)
 _WILDCARD = re.compile(r"[*?\[]")
+_LOCAL = pafs.LocalFileSystem()
 
 
-@cache
-def _file_system(scheme: str, authority: str) -> Any:
-    if not scheme:
-        return pafs.LocalFileSystem()
-    try:
-        if scheme in ("s3", "s3a"):
-            endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-            region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-            region = region or ("us-east-1" if endpoint else pafs.resolve_s3_region(authority))
-            return pafs.S3FileSystem(endpoint_override=endpoint, region=region)
-        if scheme in ("hdfs", "viewfs", "gs", "abfs", "abfss"):
-            return pafs.FileSystem.from_uri(f"{scheme}://{authority}/")[0]
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{scheme}://{authority}: cannot be reached from Python: {error}") from None
-    raise InputError(f"{scheme}://{authority}: unknown kind of URI; use a path, file://, s3://, s3a:// or hdfs://")
+class Stamp(NamedTuple):
+    """Differs after any write. A local file's change time cannot be set back, unlike its modification time."""
+
+    size: int
+    modified: int
+    changed: int
 
 
 @dataclass(frozen=True, order=True)
@@ -54,7 +54,9 @@ class Location:
         if text.startswith("file:/"):
             text = re.sub(r"^file:(//[^/]*)?", "", text)
             text = text if os.path.exists(text) else unquote(text)
-        return cls(text.rstrip("/") if _URI.fullmatch(text) else os.path.abspath(os.path.expanduser(text)))
+        if _URI.fullmatch(text):
+            return cls(text.rstrip("/"))
+        return cls(os.path.abspath(os.path.expanduser(text)).replace(os.sep, "/"))
 
     def __str__(self) -> str:
         return self.uri
@@ -64,7 +66,7 @@ class Location:
 
     @property
     def is_local(self) -> bool:
-        return self.uri.startswith("/")
+        return not _URI.match(self.uri)
 
     @property
     def name(self) -> str:
@@ -74,23 +76,41 @@ class Location:
     def parent(self) -> Location:
         return Location(self.uri.rpartition("/")[0] or "/")
 
+    def real(self) -> Location:
+        """The one name of a place that links, or two spellings of a scheme, give several."""
+        return Location(os.path.realpath(self.uri) if self.is_local else re.sub("^s3a:", "s3:", self.uri))
+
+    def holds(self, other: Location) -> bool:
+        """Whether `other` is this place or lies below it, by their names alone."""
+        return f"{other}/".startswith(f"{self.uri.rstrip('/')}/")
+
     def _resolve(self) -> tuple[Any, str]:
         match = _URI.fullmatch(self.uri)
         if not match:
-            return _file_system("", ""), self.uri
+            return _LOCAL, self.uri
         scheme, authority, path = match.groups()
-        bucketed = scheme in ("s3", "s3a", "gs")
-        return _file_system(scheme, authority), authority + path if bucketed else path
+        return file_system(scheme, authority), store_path(scheme, authority, path)
+
+    def _ask(self, request: Callable[[Any, str], T]) -> T:
+        system, path = self._resolve()
+        return request(system, path) if self.is_local else retrying(self, lambda: request(system, path))
+
+    @property
+    def _is_object(self) -> bool:
+        """An object store has no real folders, and shows a file only when all of it is written."""
+        return self.uri.startswith(("s3://", "s3a://", "gs://"))
 
     def _info(self) -> Any:
-        system, path = self._resolve()
-        return system.get_file_info(path)
+        return self._ask(lambda system, path: system.get_file_info(path))
 
     def exists(self) -> bool:
         return bool(self._info().type != pafs.FileType.NotFound)
 
     def is_folder(self) -> bool:
         return bool(self._info().type == pafs.FileType.Directory)
+
+    def is_link(self) -> bool:
+        return self.is_local and os.path.islink(self.uri)
 
     def size(self) -> int:
         return int(self._info().size or 0)
@@ -99,93 +119,166 @@ class Location:
         """Seconds since the epoch, by the store's clock."""
         return float((self._info().mtime_ns or 0) / 1e9)
 
-    def stamp(self) -> list[int]:
-        """Differs after any write. A local file's change time cannot be set back, unlike its modification time."""
-        info = self._info()
-        return [info.size, info.mtime_ns or 0, os.stat(self.uri).st_ctime_ns if self.is_local else 0]
+    def _stamp(self, info: Any) -> Stamp:
+        if not self.is_local:
+            # A listing of S3 may give milliseconds where a request for one file gives seconds.
+            unit = 10**9 if self._is_object else 1
+            return Stamp(info.size, (info.mtime_ns or 0) // unit * unit, 0)
+        return Stamp(info.size, info.mtime_ns or 0, os.stat(info.path).st_ctime_ns)
 
-    def _list(self, recursive: bool) -> list[tuple[str, Any]]:
-        system, path = self._resolve()
-        infos = system.get_file_info(pafs.FileSelector(path, allow_not_found=True, recursive=recursive))
-        return sorted(((info.path[len(path) :].strip("/"), info) for info in infos), key=lambda pair: pair[0])
+    def stamp(self) -> Stamp | None:
+        """None unless this is a file."""
+        info = self._info()
+        return self._stamp(info) if info.type == pafs.FileType.File else None
+
+    def _list(self, recursive: bool) -> dict[str, Any]:
+        def request(system: Any, path: str) -> dict[str, Any]:
+            infos = system.get_file_info(pafs.FileSelector(path, allow_not_found=True, recursive=recursive))
+            by_name = {info.path[len(path) :].strip("/"): info for info in infos}
+            return dict(sorted(by_name.items()))
+
+        return self._ask(request)
 
     def children(self) -> list[str]:
-        return [name for name, _ in self._list(recursive=False)]
+        return list(self._list(recursive=False))
 
     def files(self) -> dict[str, int]:
         """The size of each file below this folder, by relative path."""
-        return {name: info.size for name, info in self._list(recursive=True) if info.type == pafs.FileType.File}
+        return {name: info.size for name, info in self._list(True).items() if info.type == pafs.FileType.File}
+
+    def stamps(self) -> dict[str, Stamp]:
+        """Of each file below this folder, by relative path, from one listing."""
+        return {name: self._stamp(info) for name, info in self._list(True).items() if info.type == pafs.FileType.File}
 
     def glob(self) -> list[Location]:
-        if self.exists() or not _WILDCARD.search(self.uri):
-            return [self] if self.exists() else []
-        found = []
+        if self.exists():
+            return [self]
+        if not _WILDCARD.search(self.uri):
+            return []
+        matches = []
         for folder in filter(Location.is_folder, self.parent.glob()):
             if self.name == "**":
-                below = [name for name, info in folder._list(recursive=True) if info.type == pafs.FileType.Directory]
-                found += [folder, *(folder / name for name in below if not is_hidden(name))]
+                below = [name for name, info in folder._list(True).items() if info.type == pafs.FileType.Directory]
+                matches += [folder, *(folder / name for name in below if not is_hidden(name))]
             else:
                 names = [name for name in folder.children() if name == self.name or not is_hidden(name)]
-                found += [folder / name for name in names if fnmatchcase(name, self.name)]
-        return found
+                matches += [folder / name for name in names if fnmatchcase(name, self.name)]
+        return matches
 
-    def open(self) -> IO[bytes]:
+    def open(self, stamp: Stamp | None = None) -> IO[bytes]:
+        """With its `stamp`, a remote file's start is fetched only once, however often it is opened."""
         system, path = self._resolve()
         try:
-            return open(path, "rb") if self.is_local else cast(IO[bytes], system.open_input_file(path))
-        except OSError as error:
+            if self.is_local:
+                return open(path, "rb")
+            opener = partial(system.open_input_file, path)
+            if stamp is None:
+                return cast(IO[bytes], RemoteFile(self.uri, opener))
+            return cast(IO[bytes], RemoteFile(self.uri, opener, stamp.size, _start_of(self, stamp)))
+        except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
             raise InputError(f"{self}: cannot be read: {error.strerror or error}") from None
 
-    def open_native(self) -> Any:
-        """For Arrow's own readers, which then need no Python call per read."""
-        system, path = self._resolve()
-        return system.open_input_file(path)
+    def open_native(self, stamp: Stamp | None = None) -> Any:
+        """For Arrow's own readers, which then need no Python call to read a local file."""
+        return _LOCAL.open_input_file(self.uri) if self.is_local else pa.PythonFile(self.open(stamp), "r")
 
     def create(self) -> Any:
-        system, path = self._resolve()
-        return system.open_output_stream(path, compression=None)
+        return self._ask(lambda system, path: system.open_output_stream(path, compression=None))
 
     def make_folder(self) -> None:
-        system, path = self._resolve()
-        if system.type_name not in ("s3", "gcs"):
-            system.create_dir(path)
+        if not self._is_object:
+            self._ask(lambda system, path: system.create_dir(path))
 
-    def move_to(self, target: Location) -> None:
+    def move_to(self, target: Location, size: int | None = None) -> None:
         """One file, atomically as its readers see it."""
-        system, path = self._resolve()
-        system.move(path, target._resolve()[1])
+        if self._is_object and (self.size() if size is None else size) > MOST_COPIED_BYTES:
+            self.copy_to(target)
+            self.delete_file()
+            return
+        target_path = target._resolve()[1]
+        if self._resolve()[0].type_name == "hdfs":
+            target.delete_file()  # HDFS does not rename over a file
+        self._ask(lambda system, path: system.move(path, target_path))
 
     def copy_to(self, target: Location) -> None:
         with self.open() as source, target.create() as sink:
             shutil.copyfileobj(source, sink, 1 << 22)
 
-    def delete(self) -> None:
-        system, path = self._resolve()
+    def delete_file(self) -> None:
+        """A link is removed, never followed. A missing file is no fault."""
         with suppress(FileNotFoundError):
-            if self.is_folder():
-                system.delete_dir(path)
-            else:
-                system.delete_file(path)
+            if self.is_local:
+                os.unlink(self.uri)
+            elif self._is_object or self.exists():  # libhdfs calls a missing path an I/O error
+                self._ask(lambda system, path: system.delete_file(path))
 
-    def read_json(self) -> Any:
+    def delete_folder(self) -> None:
+        """With all that it holds. Links in it are removed, never followed."""
+        with suppress(FileNotFoundError):
+            if self.is_local:
+                shutil.rmtree(self.uri)
+            elif self.exists():
+                self._ask(lambda system, path: system.delete_dir(path))
+
+    def delete_if_empty(self) -> None:
+        with suppress(OSError):
+            if self.is_local:
+                os.rmdir(self.uri)
+            elif not self.children():
+                self.delete_folder()
+
+    def read_bytes(self) -> bytes:
         with self.open() as file:
-            try:
-                return json.loads(file.read())
-            except ValueError as error:
-                raise InputError(f"{self}: damaged, not valid JSON ({error})") from None
+            return file.read()
 
-    def write_json(self, value: Any) -> None:
+    def write_bytes(self, content: bytes) -> None:
         """A reader sees all of it or nothing."""
+
+        def put(system: Any, path: str) -> None:
+            with system.open_output_stream(path, compression=None) as file:
+                file.write(content)
+
+        if self._is_object:
+            self._ask(put)
+            return
         draft = self.parent / f".{self.name}.{uuid.uuid4().hex}"
         try:
             with draft.create() as file:
-                file.write(json.dumps(value, indent=1).encode() + b"\n")
+                file.write(content)
             draft.move_to(self)
         except BaseException:
-            draft.delete()
+            draft.delete_file()
             raise
+
+    def read_json(self) -> Any:
+        content = self.read_bytes()
+        try:
+            return json.loads(content)
+        except ValueError as error:
+            raise InputError(f"{self}: damaged, not valid JSON ({error})") from None
+
+    def write_json(self, value: Any) -> None:
+        self.write_bytes(json.dumps(value, indent=1).encode() + b"\n")
+
+
+@lru_cache(maxsize=8 * _REQUESTS_AT_ONCE)
+def _start_of(location: Location, stamp: Stamp) -> bytes:
+    if not stamp.size:
+        return b""
+    return bytes(location._ask(lambda system, path: system.open_input_file(path).read_at(START_BYTES, 0)))
+
+
+def for_each(function: Callable[[T], R], items: Sequence[T], at: Location) -> list[R]:
+    """On a remote store, where each request waits for the network, many are made at once."""
+    if at.is_local or len(items) < 2:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as executor:
+        return list(executor.map(function, items))
 
 
 def is_hidden(relative_path: str) -> bool:
-    """As Spark has it: `_manifest.json`, `_rejected/` and `.crc` files are not data."""
-    return any(part.startswith((".", "_")) and "=" not in part for part in relative_path.split("/"))
+    """By Spark's rule: `_manifest.json`, `_rejected/`, `.crc` files and unfinished copies are not data."""
+    return any(
+        part.startswith(".") or part.endswith("._COPYING_") or (part.startswith("_") and "=" not in part)
+        for part in relative_path.split("/")
+    )

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import codecs
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cosalign.core.runtime.arrays import Array, Strings, string_buffers
 from cosalign.errors import InputError
@@ -35,7 +37,12 @@ def _split(block: bytes) -> pa.Array:
     offsets[2::2] = ends + 1
     offsets[1::2] = ends - ((data[ends - 1] == 13) & (ends > offsets[:-1:2]))
     pieces = pa.Array.from_buffers(pa.binary(), 2 * len(ends), [None, pa.py_buffer(offsets), pa.py_buffer(block)])
-    return pieces.take(np.arange(0, len(pieces), 2))
+    lines = pieces.take(np.arange(0, len(pieces), 2))
+    # Files that were joined with `cat` bring a byte-order mark each.
+    marked = pc.starts_with(lines, codecs.BOM_UTF8)
+    if marked.true_count:
+        return pc.if_else(marked, pc.binary_replace_slice(lines, 0, len(codecs.BOM_UTF8), b""), lines)
+    return lines
 
 
 def long_line(name: object, number: int) -> InputError:
@@ -62,7 +69,9 @@ def read_lines(stream: Stream, at: Position = START, count: int | None = None, s
     """Up to `count` lines from a position, as binary arrays."""
     skip = at.skip
     for lines in split_lines(stream.blocks(at.offset, size), stream, at.line - skip):
-        lines, skip = lines[skip:], max(0, skip - len(lines))
+        skipped = min(skip, len(lines))
+        lines = lines[skipped:]
+        skip -= skipped
         if count is not None:
             lines = lines[:count]
             count -= len(lines)

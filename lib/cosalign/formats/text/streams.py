@@ -5,6 +5,7 @@ from __future__ import annotations
 import bz2
 import codecs
 import gzip
+import io
 import lzma
 import re
 import zipfile
@@ -13,11 +14,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
+from xml.sax.saxutils import unescape
 
 import pyarrow as pa
 
 from cosalign.errors import InputError
-from cosalign.formats.store.storage import Location, is_hidden
+from cosalign.formats.store.storage import Location, Stamp, is_hidden
+from cosalign.formats.text.spreadsheets import sheet_as_csv, sheet_names
 
 BLOCK = 1 << 20
 
@@ -35,16 +38,19 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
+HTML_START = rb"(?is)\s*<(!doctype html|html)"
 _FOREIGN = {
-    rb"(?is)\s*<(!doctype html|html)": "an HTML page, probably from a download that failed",
+    HTML_START: "an HTML page, probably from a download that failed",
     rb"version https://git-lfs": "a Git LFS pointer, not the data; run `git lfs pull`",
     rb"(?s).{257}ustar(\x0000|  \x00)": "a tar archive; unpack it first",
     rb"%PDF-\d": "a PDF",
-    rb"\xd0\xcf\x11\xe0": "an Office document; save it as CSV or TSV",
     rb"\x89PNG|\xff\xd8\xff": "an image",
     rb"\x93NUMPY": "a NumPy array",
     rb"\x80[\x02-\x05]": "a Python pickle, which is never loaded; export it as text",
 }
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_SEGMENT = re.compile(rb"(?is)<seg\b[^>]*>(.*?)</seg\s*>")
+_SGML = re.compile(rb"(?i)\s*(<\?xml[^>]*>\s*)?(<!DOCTYPE[^>]*>\s*)?(<mteval>\s*)?<(src|ref|tst)set\b")
 _DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException, NotImplementedError)
 
 # An undecodable byte becomes a NUL-free invalid sequence, so that its row is rejected and no other.
@@ -61,13 +67,22 @@ class Stream:
     encoding: str = "utf-8"
     mark: int = 0
     cr_lines: bool = False
+    stamp: Stamp | None = None  # of the file, when it was found
+    sheet: str | None = None  # of a spreadsheet, which is read as CSV
+    segments: bool = False  # WMT's SGML, which is read as a line for each <seg>
 
     def __str__(self) -> str:
         return self.label
 
     @property
     def seekable(self) -> bool:
-        return self.compression is None and self.encoding == "utf-8" and not self.cr_lines
+        is_converted = self.cr_lines or self.segments or self.sheet is not None
+        return self.compression is None and self.encoding == "utf-8" and not is_converted
+
+    @property
+    def text_size(self) -> int:
+        """A guess at its bytes of text: compressed, text is about a quarter of its size."""
+        return self.size if self.compression in (None, "zip") else 4 * self.size
 
     @property
     def name(self) -> str:
@@ -77,8 +92,11 @@ class Stream:
     @contextmanager
     def open(self) -> Iterator[Any]:
         """The decompressed bytes. Damage met while reading them is reported as bad input."""
+        if self.sheet is not None:
+            yield io.BytesIO(sheet_as_csv(self.location, self.stamp, self.sheet))
+            return
         with ExitStack() as stack:
-            file: Any = stack.enter_context(self.location.open())
+            file: Any = stack.enter_context(self.location.open(self.stamp))
             try:
                 if self.member is not None:
                     file = stack.enter_context(stack.enter_context(zipfile.ZipFile(file)).open(self.member))
@@ -92,7 +110,10 @@ class Stream:
             yield _Guarded(self, file)
 
     def _damaged(self, error: Exception) -> Exception:
-        return InputError(f"{self}: damaged or cut off: {error}") if self.compression else error
+        # An error with a number comes from the system, not from the file's content.
+        if not self.compression or getattr(error, "errno", None):
+            return error
+        return InputError(f"{self}: damaged or cut off: {error}")
 
     def head(self, size: int = 1 << 16) -> bytes:
         with self.open() as file:
@@ -100,6 +121,10 @@ class Stream:
 
     def blocks(self, offset: int = 0, size: int = BLOCK) -> Iterator[bytes]:
         """The text as UTF-8, from `offset` where the stream is seekable."""
+        blocks = self._decoded(offset, size)
+        return _segment_lines(self, blocks) if self.segments else blocks
+
+    def _decoded(self, offset: int, size: int) -> Iterator[bytes]:
         decoder = None if self.encoding == "utf-8" else codecs.getincrementaldecoder(self.encoding)("cosalign-mark")
         with self.open() as file:
             if offset:
@@ -116,6 +141,23 @@ class Stream:
                     yield block.replace(b"\r", b"\n") if self.cr_lines else block
                 if not raw:
                     return
+
+
+def _segment_lines(stream: Stream, blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """SGML is not XML: its text may hold a bare & or <, so no XML parser reads it."""
+    rest = b""
+    for block in blocks:
+        rest += block
+        matches = list(_SEGMENT.finditer(rest))
+        if matches:
+            rest = rest[matches[-1].end() :]
+            lines = b"".join(b" ".join(match[1].split()) + b"\n" for match in matches)
+            text = unescape(lines.decode("utf-8", "surrogateescape"), {"&quot;": '"', "&apos;": "'"})
+            yield text.encode("utf-8", "surrogateescape")
+        elif len(rest) > 4 * BLOCK:
+            break
+    if re.search(rb"(?i)<seg\b", rest) or len(rest) > 4 * BLOCK:
+        raise InputError(f"{stream}: damaged or cut off: a <seg> has no end")
 
 
 class _Guarded:
@@ -135,26 +177,35 @@ def _compression(head: bytes) -> str | None:
     return next((name for name, magic in _MAGIC.items() if re.match(magic, head)), None)
 
 
-def open_streams(location: Location, label: str | None = None) -> list[Stream]:
-    """The file, or each file in it if it is a zip."""
-    if not location.exists():
-        raise InputError(f"{location}: no such file")
-    if location.is_folder():
-        raise InputError(f"{location}: is a folder, not a file")
-    plain = Stream(location, label or location.uri, location.size())
-    stream = replace(plain, compression=_compression(plain.head(16)))
+def _sheets(file: Stream) -> list[Stream]:
+    names = sheet_names(file.location)
+    return [replace(file, label=f"{file}/{name}" if len(names) > 1 else file.label, sheet=name) for name in names]
+
+
+def open_streams(location: Location, label: str | None = None, stamp: Stamp | None = None) -> list[Stream]:
+    """The file; or each file in it if it is a zip, and each sheet if it is a spreadsheet."""
+    stamp = stamp or location.stamp()
+    if stamp is None:
+        raise InputError(
+            f"{location}: is a folder, not a file" if location.is_folder() else f"{location}: no such file"
+        )
+    plain = Stream(location, label or location.uri, stamp.size, stamp=stamp)
+    head = plain.head(16)
+    if head.startswith(_OLD_OFFICE):
+        return _sheets(plain)
+    stream = replace(plain, compression=_compression(head))
     if stream.compression != "zip":
         return [stream]
     try:
-        with location.open() as file, zipfile.ZipFile(file) as archive:
-            members = sorted((info.filename, info.file_size) for info in archive.infolist() if not info.is_dir())
+        with location.open(stamp) as file, zipfile.ZipFile(file) as archive:
+            sizes = {info.filename: info.file_size for info in archive.infolist() if not info.is_dir()}
     except (*_DAMAGE, ValueError) as error:
         raise stream._damaged(error) from None
-    if any(name in ("[Content_Types].xml", "mimetype") for name, _ in members):
-        raise InputError(f"{stream}: is an Office document; save it as CSV or TSV")
-    inner = [replace(stream, label=f"{stream}/{name}", member=name, size=size) for name, size in members]
-    inner = [member for member in inner if not is_hidden(member.member or "")]
-    return [replace(member, compression=_compression(member.head(16)) or "zip") for member in inner]
+    if "[Content_Types].xml" in sizes or "mimetype" in sizes:
+        return _sheets(plain)
+    names = sorted(name for name in sizes if not is_hidden(name))
+    members = [replace(stream, label=f"{stream}/{name}", member=name, size=sizes[name]) for name in names]
+    return [replace(member, compression=_compression(member.head(16)) or "zip") for member in members]
 
 
 def refuse_foreign(stream: Stream, head: bytes) -> None:
@@ -163,11 +214,14 @@ def refuse_foreign(stream: Stream, head: bytes) -> None:
             raise InputError(f"{stream}: is {what}")
 
 
-def as_text(stream: Stream, encoding: str | None = None) -> Stream:
+def as_text(stream: Stream, encoding: str | None = None, html: bool = False) -> Stream:
     """Settle the encoding (a byte-order mark, else `encoding`, else an XML declaration, else UTF-8) and line ends."""
+    if stream.sheet is not None:
+        return stream
     head = stream.head()
     mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
-    refuse_foreign(stream, head[len(mark) :])
+    if not (html and re.match(HTML_START, head[len(mark) :])):
+        refuse_foreign(stream, head[len(mark) :])
     declared = re.match(rb"<\?xml[^>]*encoding=[\"'](?!(?i:utf-?16))([\w.-]+)", head)
     wide = {b"<\0?\0": "utf-16-le", b"\0<\0?": "utf-16-be"}.get(head[:4])
     name = _MARKS[mark] if mark else encoding or wide or (declared[1].decode() if declared else "utf-8")
@@ -177,10 +231,11 @@ def as_text(stream: Stream, encoding: str | None = None) -> Stream:
     except (LookupError, UnicodeError):
         raise InputError(f"{stream}: unknown encoding {name!r}; name one with --encoding, such as cp1252") from None
     name = codecs.lookup(name).name.removesuffix("-sig")
-    stream = replace(stream, encoding=name, mark=len(mark))
+    stream = replace(stream, encoding=name, mark=len(mark), segments=False)
     text = next(stream.blocks(size=1 << 16), b"")
     # A lone CR is text, unless the file has no other line end at all: then an old Mac program wrote it.
-    return replace(stream, cr_lines=b"\n" not in text and text.count(b"\r") > 1)
+    cr_lines = b"\n" not in text and text.count(b"\r") > 1
+    return replace(stream, cr_lines=cr_lines, segments=bool(_SGML.match(text)))
 
 
 def single_text(location: Location, encoding: str | None = None) -> Stream:
@@ -195,6 +250,12 @@ def single_stream(location: Location) -> Stream:
     return streams[0]
 
 
+_NOTICES = re.compile(
+    r"(?i)(readme|licen[cs]e|copying|info|citation)(\.(txt|cff))?|.*\.(md|ids|scores)"
+    r"|(state|dataset_info|dataset_dict)\.json|cache-[0-9a-f]+(_\d+_of_\d+)?\.arrow"  # of a Hugging Face dataset
+)
+
+
 def is_notice(name: str) -> bool:
     """The files that come with a download and are not data."""
-    return bool(re.fullmatch(r"(?i)(readme|licen[cs]e|copying|info|citation)(\.(txt|cff))?|.*\.(md|ids|scores)", name))
+    return bool(_NOTICES.fullmatch(name))

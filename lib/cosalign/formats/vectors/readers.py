@@ -13,10 +13,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cosalign.core.embed.tables import add_ngrams
+from cosalign.core.embed.pretrained_table import add_ngrams
 from cosalign.core.runtime.arrays import Array, Floats, frozen, spans, string_buffers
 from cosalign.errors import InputError
-from cosalign.formats.store.blobs import Blob, RowWriter, scratch_file
+from cosalign.formats.store.blobs import Blob, RowWriter
+from cosalign.formats.store.scratch import scratch_file
 from cosalign.formats.text.lines import Position, decode_lines, read_lines
 from cosalign.formats.text.streams import BLOCK, Stream, as_text
 
@@ -174,20 +175,20 @@ def _fasttext(stream: Stream, versioned: bool) -> VectorFile:
     if columns != width or entries < count or buckets < 0 or height not in (count, count + buckets):
         raise InputError(f"{stream}: damaged: its matrix is {height:,} x {columns:,} for {count:,} words of {width}")
     words = pa.array(listed[:count], pa.binary())
-    own = data.matrix(count, width)
+    word_rows = data.matrix(count, width)
     subwords = data.matrix(height - count, width)
     # Classifiers of version 11 record n-gram lengths that they do not use.
     has_ngrams = height > count and 0 < longest <= 64 and not (version == 11 and kind == 3)
 
     def rows() -> Iterator[Rows]:
         for span in spans(count, 4096):
-            vectors = np.array(own.array[span])
+            vectors = np.array(word_rows.array[span])
             if has_ngrams:
                 add_ngrams(vectors, 1, *string_buffers(words[span]), frozen(subwords.array), shortest, longest)
             yield Rows(words[span], vectors, span.start + 1)
 
-    found = VectorFile("fastText binary", width, count, rows())
-    return replace(found, subwords=subwords, ngrams=(shortest, longest)) if has_ngrams else found
+    file = VectorFile("fastText binary", width, count, rows())
+    return replace(file, subwords=subwords, ngrams=(shortest, longest)) if has_ngrams else file
 
 
 def _trailing_numbers(line: bytes) -> int:

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from cosalign.core.embed.tables import PretrainedTable
+from cosalign.core.embed.pretrained_table import PretrainedTable
 from cosalign.core.runtime.arrays import Array, spans
 from cosalign.core.runtime.hashing import hash_strings
-from cosalign.core.text.characters import fold
+from cosalign.core.text.folding import fold
 from cosalign.errors import InputError
-from cosalign.formats.store.blobs import Blob, RowWriter, load_blobs, scratch_file, word_blobs
+from cosalign.formats.store.blobs import Blob, RowWriter, load_blobs, word_blobs
 from cosalign.formats.store.manifest import Manifest, new_manifest, read_manifest, signature_of
+from cosalign.formats.store.scratch import scratch_file
 from cosalign.formats.store.storage import Location
 from cosalign.formats.text.lines import decode_lines
 from cosalign.formats.text.streams import single_stream
@@ -97,15 +98,15 @@ def import_table(
 
 
 def _check_counts(name: str, kept: int, skipped: Counter[str], lines: dict[str, int], claimed: int | None) -> None:
-    found = kept + skipped.total()
-    if skipped["invalid_encoding"] > max(1, found / 2):
+    rows_read = kept + skipped.total()
+    if skipped["invalid_encoding"] > max(1, rows_read / 2):
         raise InputError(f"{name}:{lines['invalid_encoding']}: not UTF-8; name its encoding with --encoding")
-    if not kept or skipped["short_row"] + skipped["not_finite"] > max(3, found / 2):
+    if not kept or skipped["short_row"] + skipped["not_finite"] > max(3, rows_read / 2):
         raise InputError(f"{name}:{min(lines.values(), default=1)}: not a table of word vectors: {kept} usable rows")
-    if claimed is not None and claimed != found:
-        if claimed - found > max(1, min(claimed / 3, max(5, claimed / 100))):
-            raise InputError(f"{name}: cut off: it has {found:,} words, but its header says {claimed:,}")
-        log.warning("%s: has %s words, but its header says %s", name, f"{found:,}", f"{claimed:,}")
+    if claimed is not None and claimed != rows_read:
+        if claimed - rows_read > max(1, min(claimed / 3, max(5, claimed / 100))):
+            raise InputError(f"{name}: cut off: it has {rows_read:,} words, but its header says {claimed:,}")
+        log.warning("%s: has %s words, but its header says %s", name, f"{rows_read:,}", f"{claimed:,}")
     for reason, count in skipped.items():
         log.warning("%s:%d: %s; %s such rows were skipped", name, lines[reason], reason, f"{count:,}")
 
@@ -116,4 +117,4 @@ def load_table(path: str | Location, encoding: str | None = None) -> StoredTable
     if not location.is_folder():
         return import_table(location, encoding=encoding)
     manifest = read_manifest(location, "table")
-    return StoredTable(manifest, load_blobs(location, manifest))
+    return StoredTable(manifest, load_blobs(location, manifest, verify=True))

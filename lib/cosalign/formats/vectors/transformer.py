@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import os
-import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cosalign.core.embed.embedding import Embedded
+from cosalign.core.embed.embedding import TokenVectors
 from cosalign.core.runtime.arrays import Array, Strings, offsets_of
+from cosalign.core.runtime.threads import ForkSafeLock
+from cosalign.core.text.tokens import Tokens
 from cosalign.errors import InputError, missing_extra
-from cosalign.formats.store.blobs import Blob, scratch_file
+from cosalign.formats.store.blobs import Blob
+from cosalign.formats.store.scratch import scratch_file
 
 _BATCH_TOKENS = 2048
 _SUFFIXES = (".json", ".safetensors", ".txt", ".model")
@@ -57,6 +59,18 @@ def pin(name: str, layer: int | None) -> tuple[dict[str, Any], dict[str, Blob]]:
     return {"name": label, "revision": revision, "layer": chosen, "width": int(config.hidden_size)}, blobs
 
 
+def _byte_ends(texts: Sequence[str], cut: Mapping[str, Any]) -> Array:
+    """Where each piece ends, in the bytes of all the texts end to end."""
+    ends = [np.zeros(0, np.int64)]
+    before = 0
+    for text, spans_of_pieces in zip(texts, cut.get("offset_mapping", ()), strict=True):
+        data = np.frombuffer(text.encode(), np.uint8)
+        character_starts = np.append(np.flatnonzero(data & 0xC0 != 0x80), len(data))
+        ends.append(before + character_starts[np.array([end for _, end in spans_of_pieces], np.int64)])
+        before += len(data)
+    return np.concatenate(ends)
+
+
 class TransformerEmbedder:
     def __init__(self, pinned: Mapping[str, Any], files: Mapping[str, Array]) -> None:
         self._torch, transformers = _libraries()
@@ -79,13 +93,13 @@ class TransformerEmbedder:
         self._device = "cuda" if self._torch.cuda.is_available() else "cpu"
         self._network = network.float().eval().to(self._device)
         marked = self._tokenizer("a", return_special_tokens_mask=True)
-        own = np.flatnonzero(np.array(marked["special_tokens_mask"]) == 0)
-        self._before = marked["input_ids"][: own[0]]
-        self._after = marked["input_ids"][own[-1] + 1 :]
+        plain = np.flatnonzero(np.array(marked["special_tokens_mask"]) == 0)
+        self._before = marked["input_ids"][: plain[0]]
+        self._after = marked["input_ids"][plain[-1] + 1 :]
         # RoBERTa's positions start at two.
         limit = min(self._tokenizer.model_max_length, getattr(network.config, "max_position_embeddings", 514) - 2)
         self._window = limit - len(self._before) - len(self._after)
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
 
     def _batches(self, windows: list[list[int]]) -> Iterator[list[int]]:
         """Longest first, so that little is padding."""
@@ -96,13 +110,14 @@ class TransformerEmbedder:
             yield order[start : start + size]
             start += size
 
-    def embed(self, texts: Strings) -> Embedded:
+    def embed(self, texts: Strings, tokens: Tokens) -> TokenVectors:
         """A text beyond the encoder's limit is cut into windows, whose states are joined."""
         torch = self._torch
         listed = [text or "" for text in texts.to_pylist()]
         with self._lock, torch.inference_mode():
-            ids = self._tokenizer(listed, add_special_tokens=False)["input_ids"] if listed else []
-            windows = [own[at : at + self._window] for own in ids for at in range(0, len(own), self._window)]
+            cut = self._tokenizer(listed, add_special_tokens=False, return_offsets_mapping=True) if listed else {}
+            ids = cut.get("input_ids", [])
+            windows = [pieces[at : at + self._window] for pieces in ids for at in range(0, len(pieces), self._window)]
             starts = 1 + offsets_of(np.array([len(window) for window in windows], np.int64))
             vectors = np.zeros((starts[-1], self.width), np.float32)
             for batch in self._batches(windows):
@@ -114,5 +129,5 @@ class TransformerEmbedder:
                 output = self._network(**{k: v.to(self._device) for k, v in given.items()}, output_hidden_states=True)
                 for i, states in zip(batch, output.hidden_states[self._layer].float().cpu().numpy(), strict=True):
                     vectors[starts[i] : starts[i + 1]] = states[len(self._before) :][: len(windows[i])]
-        offsets = offsets_of(np.array([len(own) for own in ids], np.int64))
-        return Embedded(vectors, np.arange(1, len(vectors), dtype=np.int32), offsets)
+        offsets = offsets_of(np.array([len(pieces) for pieces in ids], np.int64))
+        return TokenVectors(vectors, np.arange(1, len(vectors), dtype=np.int32), offsets, ends=_byte_ends(listed, cut))

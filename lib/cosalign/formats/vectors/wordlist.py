@@ -9,11 +9,11 @@ from itertools import product
 import pyarrow as pa
 
 from cosalign.core.runtime.arrays import Array, Strings
-from cosalign.core.train.training import Pairs
+from cosalign.core.text.pairs import Pairs
 from cosalign.errors import InputError
 from cosalign.formats import languages
+from cosalign.formats.corpus.cells import read_cells
 from cosalign.formats.store.storage import Location
-from cosalign.formats.text.cells import read_cells
 from cosalign.formats.text.streams import single_text
 
 _NUMBER = re.compile(r"[-+.\deE]*\d")
@@ -35,9 +35,9 @@ def read_word_pairs(
     columns = [0, 1]
     has_header = False
     for position, (_, cells) in enumerate(rows[:5]):
-        found = [languages.matches(lang, cells) for lang in langs]
-        if all(len(own) == 1 for own in found) and found[0] != found[1]:
-            columns = [own[0] for own in found]
+        matches = [languages.matches(lang, cells) for lang in langs]
+        if all(len(match) == 1 for match in matches) and matches[0] != matches[1]:
+            columns = [match[0] for match in matches]
             has_header = True
             rows = rows[position + 1 :]
             break

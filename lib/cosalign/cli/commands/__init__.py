@@ -1,0 +1,40 @@
+"""A module for each command, with its own flags. Each imports its task only when it runs, so that help is instant."""
+
+from cosalign.cli.commands import (
+    demo,
+    doctor,
+    encode,
+    evaluate,
+    filter,
+    fit,
+    info,
+    ingest,
+    mine,
+    probe,
+    score,
+    sparse,
+    tagger,
+    vectors,
+)
+
+COMMANDS = {
+    "demo": demo.COMMAND,
+    "fit": fit.COMMAND,
+    "encode": encode.COMMAND,
+    "evaluate": evaluate.COMMAND,
+    "score": score.COMMAND,
+    "filter": filter.COMMAND,
+    "mine": mine.COMMAND,
+    "ingest": ingest.COMMAND,
+    "vectors import": vectors.IMPORT,
+    "sparse fit": sparse.FIT,
+    "sparse code": sparse.CODE,
+    "sparse overlap": sparse.OVERLAP,
+    "sparse show": sparse.SHOW,
+    "tagger train": tagger.TRAIN,
+    "tagger tag": tagger.TAG,
+    "tagger evaluate": tagger.EVALUATE,
+    "probe": probe.COMMAND,
+    "info": info.COMMAND,
+    "doctor": doctor.COMMAND,
+}

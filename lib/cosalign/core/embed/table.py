@@ -1,0 +1,72 @@
+"""What any table of words can do."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cosalign.core.embed.pooling import empty_rows, make_unit
+from cosalign.core.runtime.arrays import Array, Floats, Strings
+
+
+@dataclass(frozen=True)
+class Entries:
+    """Words that were found, before their vectors are made, so that these can be written where they will stay."""
+
+    usable: Array  # the positions of the words that have a vector
+    write: Callable[[Floats], None]  # fills a row for each of those
+    sizes: Array | None = None  # of all the words, in characters
+
+    @classmethod
+    def of(cls, vectors: Floats) -> Entries:
+        usable = np.flatnonzero(~empty_rows(vectors))
+        return cls(usable, lambda out: np.copyto(out, vectors[usable]))
+
+
+class Table(ABC):
+    @property
+    @abstractmethod
+    def width(self) -> int: ...
+
+    @abstractmethod
+    def entries(self, words: Strings) -> Entries: ...
+
+    @abstractmethod
+    def lists(self, words: Strings) -> Array:
+        """Which words have a row of their own."""
+
+    def lookup(self, words: Strings) -> Floats:
+        """A vector for each word; zero if there is none."""
+        entries = self.entries(words)
+        usable = np.empty((len(entries.usable), self.width), np.float32)
+        entries.write(usable)
+        vectors = np.zeros((len(words), self.width), np.float32)
+        vectors[entries.usable] = usable
+        return vectors
+
+
+class JoinedTable(Table):
+    """Several tables' vectors side by side, so that a cosine is the weighted sum of theirs."""
+
+    def __init__(self, tables: Sequence[Table], weights: Sequence[float]) -> None:
+        self._tables = tables
+        self._weights = weights
+
+    @property
+    def width(self) -> int:
+        return sum(table.width for table in self._tables)
+
+    def lists(self, words: Strings) -> Array:
+        return np.asarray(np.logical_or.reduce([table.lists(words) for table in self._tables]))
+
+    def entries(self, words: Strings) -> Entries:
+        parts = []
+        for table, weight in zip(self._tables, self._weights, strict=True):
+            vectors = table.lookup(words)
+            make_unit(vectors)
+            parts.append(vectors * np.float32(math.sqrt(weight)))
+        return Entries.of(np.hstack(parts))

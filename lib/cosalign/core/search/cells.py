@@ -1,0 +1,156 @@
+"""Approximate search: vectors in a byte a value, in clusters, sifted by their signs.
+
+Two vectors' signs differ the more, the wider their angle. Counting the differences costs a few instructions, so only
+a candidate that is among a query's nearest by signs has its cosine worked out.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cosalign.core.embed.pooling import make_unit, to_int8
+from cosalign.core.runtime.arrays import Array, Floats, frozen, spans
+from cosalign.core.runtime.jit import bare_kernel, differing_bits, inlined, kernel, prefetch
+from cosalign.core.runtime.threads import ONE_THREAD, ThreadPool
+from cosalign.core.search.neighbours import Neighbours, insert_neighbour, nearest
+
+_SHORTLIST = 64  # candidates that are nearest by signs
+_K_MEANS_ROUNDS = 6
+
+
+@dataclass(frozen=True)
+class Quantised:
+    """Unit vectors, each `values[i] * scales[i]`."""
+
+    values: Array  # int8
+    scales: Floats
+
+    @classmethod
+    def of(cls, vectors: Floats) -> Quantised:
+        return cls.of_bytes(to_int8(vectors))
+
+    @classmethod
+    def of_bytes(cls, values: Array) -> Quantised:
+        return cls(frozen(values), _scales(frozen(values)))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def signs(self) -> Array:
+        """A bit for each value, in 64-bit words, eight at a time."""
+        bits = np.zeros((len(self), 64 * math.ceil(self.values.shape[1] / 512)), np.uint8)
+        for span in spans(len(self), 8192):
+            packed = np.packbits(self.values[span] > 0, axis=1)
+            bits[span, : packed.shape[1]] = packed
+        return bits.view(np.uint64)
+
+
+@inlined
+def _dot(first: Array, second: Array) -> Any:
+    total = np.int32(0)
+    for k in range(len(first)):
+        total = np.int32(total + np.int32(np.int16(first[k]) * np.int16(second[k])))
+    return total
+
+
+@kernel
+def _scales(values: Array) -> Array:
+    out = np.empty(len(values), np.float32)
+    for i in range(len(values)):
+        out[i] = 1 / math.sqrt(max(1, _dot(values[i], values[i])))
+    return out
+
+
+@inlined
+def _replace_furthest(heap: Array, distance: int) -> None:
+    at = 0
+    while 2 * at + 1 < len(heap):
+        child = 2 * at + 1
+        if child + 1 < len(heap) and heap[child + 1] > heap[child]:
+            child += 1
+        if heap[child] <= distance:
+            break
+        heap[at] = heap[child]
+        at = child
+    heap[at] = distance
+
+
+@bare_kernel
+def _sift(
+    queries: tuple[Array, Array, Array],
+    members: tuple[Array, Array, Array],
+    visits: tuple[Array, Array, Array],
+    heaps: Array,
+    scores: Array,
+    ids: Array,
+) -> None:
+    """Queries and members are (values, scales, signs). Visit `v` offers query `rows[v]` the members from `starts[v]`
+    to `stops[v]`. `heaps` (queries, shortlist) holds each query's least distances so far, the greatest first."""
+    query_values, query_scales, query_signs = queries
+    values, scales, signs = members
+    rows, starts, stops = visits
+    words = signs.shape[1]
+    for visit in range(len(rows)):
+        row = rows[visit]
+        if visit + 1 < len(rows):
+            following = rows[visit + 1]
+            prefetch(query_signs, following * words)
+            prefetch(heaps, following * heaps.shape[1])
+        heap = heaps[row]
+        bar = heap[0]
+        for member in range(starts[visit], stops[visit]):
+            distance = differing_bits(query_signs, row * words, signs, member * words)
+            for block in range(8, words, 8):
+                distance += differing_bits(query_signs, row * words + block, signs, member * words + block)
+            if distance < bar:
+                _replace_furthest(heap, distance)
+                bar = heap[0]
+                cosine = _dot(query_values[row], values[member]) * query_scales[row] * scales[member]
+                if cosine > scores[row, -1]:
+                    insert_neighbour(scores, ids, row, cosine, member)
+
+
+class CellIndex:
+    def __init__(self, members: Quantised, homes: Array, cells: int) -> None:
+        """`homes` is each member's cell, in rising order."""
+        self._members = members.values, members.scales, members.signs
+        self._bounds = np.searchsorted(homes, np.arange(cells + 1))
+
+    def search(self, queries: Quantised, probes: Array, k: int, pool: ThreadPool = ONE_THREAD) -> Neighbours:
+        """Each query's nearest among the members of the cells `probes[query]`, by their positions."""
+        neighbours = Neighbours.empty(len(queries), k)
+        heaps = np.full((len(queries), max(_SHORTLIST, 4 * k)), np.iinfo(np.int16).max, np.int16)
+        arrays = queries.values, queries.scales, queries.signs
+
+        def search_span(lo: int, hi: int) -> None:
+            # The nearest cell goes first, since it sets a high bar for the rest. Then a cell at a time, which stays
+            # in the processor's cache.
+            for chosen in (probes[lo:hi, :1], probes[lo:hi, 1:]):
+                rows, columns = np.nonzero(np.diff(self._bounds)[chosen])
+                cells = chosen[rows, columns]
+                order = np.argsort(cells, kind="stable")
+                visits = lo + rows[order], self._bounds[cells[order]], self._bounds[cells[order] + 1]
+                _sift(arrays, self._members, visits, heaps, neighbours.scores, neighbours.ids)
+
+        pool.split(search_span, len(queries))
+        return neighbours
+
+
+def centroids(vectors: Floats, count: int, rng: np.random.Generator, pool: ThreadPool) -> Floats:
+    """Spherical k-means."""
+    from scipy.sparse import csr_array
+
+    centres = vectors[rng.choice(len(vectors), min(count, len(vectors)), replace=False)]
+    for _ in range(_K_MEANS_ROUNDS):
+        homes = nearest(vectors, centres, 1, pool).ids[:, 0]
+        ones = np.ones(len(homes), np.float32)
+        members = csr_array((ones, (homes, np.arange(len(homes)))), (len(centres), len(homes)))
+        centres = np.ascontiguousarray(members @ vectors + np.float32(1e-3) * centres)
+        make_unit(centres)
+    return centres

@@ -1,0 +1,1 @@
+"""Running a job: parts, resumable stages and the output. Nothing here knows of language."""

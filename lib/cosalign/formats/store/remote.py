@@ -1,0 +1,125 @@
+"""Object stores and HDFS: reaching them, asking again after a passing fault, and reading in few requests."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import time
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.fs as pafs
+
+from cosalign.errors import InputError, StoreError
+
+T = TypeVar("T")
+
+RETRY_WAITS = (0.5, 2.0)  # seconds; Arrow has tried each request several times by then
+START_BYTES = 1 << 19
+_MOST_READ_AHEAD = 8 << 20
+_LASTING_FAULT = re.compile(
+    "ACCESS_DENIED|NO_SUCH_BUCKET|INVALID_ACCESS_KEY|SIGNATURE_DOES_NOT_MATCH|Permission denied"
+)
+
+
+@cache
+def file_system(scheme: str, authority: str) -> Any:
+    try:
+        if scheme in ("s3", "s3a"):
+            return _s3(authority)
+        if scheme == "hdfs" and not authority:
+            return pafs.HadoopFileSystem("default", 0)  # the NameNode of Hadoop's own configuration
+        if scheme in ("hdfs", "viewfs", "gs", "abfs", "abfss"):
+            return pafs.FileSystem.from_uri(f"{scheme}://{authority}/")[0]
+    except pa.ArrowException as error:
+        raise InputError(f"{scheme}://{authority}: cannot be reached from Python: {error}") from None
+    except OSError as error:
+        raise StoreError(f"{scheme}://{authority}: cannot be reached from Python: {error}") from None
+    raise InputError(f"{scheme}://{authority}: unknown kind of URI; use a path, file://, s3://, s3a:// or hdfs://")
+
+
+def _s3(bucket: str) -> Any:
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    if not region:
+        region = "us-east-1" if endpoint else pafs.resolve_s3_region(bucket)
+    return pafs.S3FileSystem(endpoint_override=endpoint, region=region, allow_delayed_open=True)
+
+
+def store_path(scheme: str, authority: str, path: str) -> str:
+    """The path as Arrow's file system takes it, which for an object store starts with the bucket or container."""
+    if scheme in ("s3", "s3a", "gs"):
+        return authority + path
+    if scheme in ("abfs", "abfss"):
+        container, at_sign, _ = authority.partition("@")
+        if at_sign:
+            return container.partition(":")[0] + path
+        return path.lstrip("/") if "." in authority else authority + path
+    return path or "/"
+
+
+def retrying(name: object, request: Callable[[], T]) -> T:
+    waits = iter(RETRY_WAITS)
+    while True:
+        try:
+            return request()
+        except FileNotFoundError:
+            raise
+        except OSError as error:
+            if _LASTING_FAULT.search(str(error)):
+                raise StoreError(f"{name}: the store refuses: {error}") from None
+            wait = next(waits, None)
+            if wait is None:
+                raise StoreError(f"{name}: the store does not answer; run the command again: {error}") from None
+            time.sleep(wait)
+
+
+class RemoteFile(io.RawIOBase):
+    """Each read of a store is a request, so this reads ahead, the further the longer it is read in order."""
+
+    def __init__(self, name: str, open_file: Callable[[], Any], size: int | None = None, start: bytes = b"") -> None:
+        self._name = name
+        self._open_file = open_file
+        self._size = self._file.size() if size is None else size
+        self._position = 0
+        self._held = start
+        self._held_from = 0
+
+    @cached_property
+    def _file(self) -> Any:
+        return retrying(self._name, self._open_file)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._size}
+        self._position = max(0, origins[whence] + offset)
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        left = max(0, self._size - self._position)
+        size = left if size < 0 else min(size, left)
+        skip = self._position - self._held_from
+        data = self._held[skip : skip + size] if skip >= 0 else b""
+        self._position += len(data)
+        if missing := size - len(data):
+            self._fetch(missing)
+            data += self._held[:missing]
+            self._position += missing
+        return data
+
+    def _fetch(self, least: int) -> None:
+        in_order = self._position == self._held_from + len(self._held)
+        ahead = min(_MOST_READ_AHEAD, max(START_BYTES, 4 * len(self._held))) if in_order else START_BYTES
+        self._held = retrying(self._name, lambda: self._file.read_at(max(least, ahead), self._position))
+        self._held_from = self._position

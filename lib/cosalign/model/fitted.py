@@ -1,0 +1,156 @@
+"""A whole model: its encoder, its scorer, and what it remembers of the text that it was fitted on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cosalign.core.runtime.arrays import Array
+from cosalign.core.text.tokens import Tokenizer
+from cosalign.core.text.vocabulary import MAX_WORDS, Vocabulary
+from cosalign.errors import InputError
+from cosalign.formats.store.blobs import (
+    Blob,
+    Blobs,
+    blobs_under,
+    digests_of,
+    prefixed,
+    stage_blobs,
+    word_blobs,
+    words_of,
+)
+from cosalign.formats.store.commit import Draft
+from cosalign.formats.store.manifest import Manifest, new_manifest, signature_of
+from cosalign.formats.store.storage import Location
+from cosalign.model.encoder import Encoder
+from cosalign.model.report import FitReport
+from cosalign.model.scorer import Scorer
+from cosalign.model.spec import ModelSpec
+from cosalign.model.words.source import Stored
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    manifest: Manifest
+    blobs: Blobs
+
+    def stage(self, staging: Location) -> Draft:
+        return stage_blobs(staging, self.manifest, self.blobs)
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """The signatures that a model has kept: from format 1, or from the model that it extends."""
+
+    signature: str
+    scorer_signature: str | None = None
+    added: Mapping[str, str] = field(default_factory=dict)  # for each language added since, that of its own arrays
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    encoder: Encoder
+    scorer: Scorer | None = None
+    text: Blobs = field(default_factory=dict)  # each language's vocabulary, and the least keys of the training pairs
+    report: FitReport = field(default_factory=FitReport)
+    lineage: Lineage | None = None
+    origin: StoredModel | None = None  # as it was loaded, so that it is saved in the same format
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without its caches."""
+        from cosalign.model.loading import open_model
+
+        return open_model, (self.stored,)
+
+    @property
+    def spec(self) -> ModelSpec:
+        return self.encoder.spec
+
+    @property
+    def langs(self) -> tuple[str, ...]:
+        return self.spec.langs
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.encoder.tokenizer
+
+    def vocabulary(self, lang: str) -> Vocabulary:
+        blobs = blobs_under(self.spec.group("vocabulary", lang), self.text)
+        return Vocabulary(words_of(blobs), blobs["counts"].array)
+
+    @property
+    def fingerprints(self) -> Array:
+        """Empty unless the model would score its own training pairs too high."""
+        remembers = any(source.remembers_pairs for source in self.encoder.sources)
+        return self.text["fingerprints"].array if remembers and "fingerprints" in self.text else np.zeros(0, np.uint64)
+
+    def require_scorer(self) -> Scorer:
+        if self.scorer is None:
+            raise InputError("the model cannot score: too few sentence pairs were held out when it was fitted")
+        return self.scorer
+
+    def _encoder_parts(self) -> Stored:
+        words = [{"kind": source.kind, **source.stored.settings} for source in self.encoder.sources]
+        settings = self.spec.as_json() | {"words": self.encoder.kind, "sources": words, "weights": self.encoder.weights}
+        blobs = {"tokenizer": Blob.of(self.tokenizer.runs)}
+        for source in self.encoder.sources:
+            blobs |= prefixed(source.kind, source.stored.blobs)
+        return Stored(settings, blobs)
+
+    @cached_property
+    def signature(self) -> str:
+        """Of all that decides the vectors, and of nothing else."""
+        if self.lineage:
+            return self.lineage.signature
+        parts = self._encoder_parts()
+        return signature_of([parts.settings, digests_of(parts.blobs)])
+
+    @cached_property
+    def scorer_signature(self) -> str | None:
+        """In format 1, `signature` covers the scorer too, and this is None."""
+        if self.lineage:
+            return self.lineage.scorer_signature
+        if self.scorer is None:
+            return None
+        stored = self.scorer.stored
+        return signature_of([self.signature, self.scorer.version, stored.settings, digests_of(stored.blobs)])
+
+    @property
+    def added_languages(self) -> Mapping[str, str]:
+        return self.lineage.added if self.lineage else {}
+
+    @cached_property
+    def checksum(self) -> str:
+        """Of everything in the model."""
+        return checksum_of(self.stored.manifest, digests_of(self.stored.blobs))
+
+    @cached_property
+    def stored(self) -> StoredModel:
+        if self.origin:
+            return self.origin
+        parts = self._encoder_parts()
+        blobs = {**parts.blobs, **self.text}
+        manifest = new_manifest("model", settings=parts.settings, signature=self.signature, fit=self.report.as_json())
+        if self.scorer:
+            manifest["scorer"] = {"version": self.scorer.version, **self.scorer.stored.settings}
+            manifest["scorer_signature"] = self.scorer_signature
+            blobs |= prefixed("scorer", self.scorer.stored.blobs)
+        if self.lineage:
+            manifest["lineage"] = asdict(self.lineage)
+        return StoredModel(manifest | {"checksum": checksum_of(manifest, digests_of(blobs))}, blobs)
+
+
+def checksum_of(manifest: Manifest, digests: Mapping[str, str]) -> str:
+    return signature_of([[manifest.get(key) for key in ("settings", "scorer", "lineage")], digests])
+
+
+def vocabulary_blobs(spec: ModelSpec, vocabularies: Mapping[str, Vocabulary]) -> dict[str, Blob]:
+    blobs: dict[str, Blob] = {}
+    for lang, vocabulary in vocabularies.items():
+        kept = vocabulary.head(MAX_WORDS // max(2, len(spec.langs)))
+        blobs |= prefixed(spec.group("vocabulary", lang), word_blobs(kept.words) | {"counts": Blob.of(kept.counts)})
+    return blobs

@@ -1,0 +1,121 @@
+"""Fitting a model on a DataFrame."""
+
+from __future__ import annotations
+
+import os
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from cosalign.api.model import Model
+from cosalign.api.tables import text_column_names
+from cosalign.engine.runner import Messages, Shared, Step
+from cosalign.errors import InputError
+from cosalign.formats.corpus.parquet import table_batch
+from cosalign.formats.corpus.records import Batch, Source, TextColumn
+from cosalign.formats.store.storage import Location
+from cosalign.formats.text.streams import Stream
+from cosalign.spark.columns import is_connect, quoted, text_column
+from cosalign.spark.runner import known_failures, on_worker, through_steps
+from cosalign.spark.shipping import Shipped, ship_package
+from cosalign.tasks.fit.model import fit_corpus
+from cosalign.tasks.fit.settings import DEFAULT_SAMPLE, FitSettings
+
+T = TypeVar("T")
+
+
+def frame_source(name: str, texts: Sequence[TextColumn]) -> Source:
+    return Source(
+        "parquet",
+        (Stream(Location(""), name, 0),),
+        (),
+        pa.schema({text.name: pa.string() for text in texts}),
+        tuple(texts),
+    )
+
+
+@dataclass(frozen=True)
+class FrameCorpus:
+    df: DataFrame  # of the text columns alone, as bytes
+    source: Source
+
+    @classmethod
+    def of(cls, df: DataFrame, langs: Sequence[str], columns: Sequence[str] | None) -> FrameCorpus:
+        if is_connect(df.sparkSession):
+            raise InputError(
+                "fitting needs a SparkContext, which Spark Connect lacks: write Parquet and run `cosalign fit`"
+            )
+        names = text_column_names(langs, columns)
+        texts = [TextColumn(f"text{i}", lang) for i, lang in enumerate(langs)]
+        picked = [quoted(text_column(df, name)).cast("binary").alias(f"text{i}") for i, name in enumerate(names)]
+        ship_package(df.sparkSession.sparkContext)
+        return cls(df.select(*picked), frame_source("DataFrame", texts))
+
+    def share(self, value: T) -> Shared[T]:
+        return Shipped(self.df.sparkSession.sparkContext, value)
+
+    def _results(self, function: Callable[[Iterator[Batch]], Iterable[Any]]) -> Any:
+        """An RDD of all that the function yields for each partition."""
+        source = self.source
+
+        def run(batches: Any) -> Iterator[pa.RecordBatch]:
+            with on_worker():
+                for result in function(table_batch(source, pa.table(rows), 0) for rows in batches if len(rows)):
+                    yield pa.record_batch({"result": [pickle.dumps(result)]})
+
+        return self.df.mapInArrow(run, "result binary").rdd.map(lambda row: pickle.loads(row[0]))
+
+    def scan(self, label: str, function: Callable[[Iterator[Batch]], T], merge: Callable[[T, T], T]) -> T:
+        def join(first: list[T], second: list[T]) -> list[T]:
+            return [merge(first[0], second[0])] if first and second else first or second
+
+        with known_failures():
+            total: list[T] = self._results(lambda batches: [[function(batches)]]).treeAggregate([], join, join, depth=3)
+        return total[0] if total else function(iter(()))
+
+    def group_by(self, label: str, send: Callable[[Iterator[Batch]], Messages], step: Step) -> list[Any]:
+        with known_failures():
+            return through_steps(self._results(send), [step])
+
+
+def fit(
+    df: DataFrame,
+    langs: Sequence[str],
+    *,
+    columns: Sequence[str] | None = None,
+    vectors: Mapping[str, str | os.PathLike[str]] | None = None,
+    transformer: str | None = None,
+    layer: int | None = None,
+    base: str | None = None,
+    pivot: str | None = None,
+    recipe: str = "default",
+    pooling: str = "dct",
+    coefficients: int | None = None,
+    dim: int | None = None,
+    seed: int = 0,
+    sample: int = DEFAULT_SAMPLE,
+    epochs: int | None = None,
+    word_chars: str = "",
+) -> Model:
+    """Fit on the columns named `langs`, or on `columns` in those languages. The options are `cosalign fit`'s."""
+    settings = FitSettings(
+        langs=tuple(langs),
+        vectors={lang: os.fspath(path) for lang, path in (vectors or {}).items()},
+        transformer=transformer,
+        layer=layer,
+        base=base,
+        pivot=pivot,
+        recipe=recipe,
+        pooling=pooling,
+        coefficients=coefficients,
+        dim=dim,
+        seed=seed,
+        sample=sample,
+        epochs=epochs,
+        word_chars=word_chars,
+    )
+    return Model(fit_corpus(FrameCorpus.of(df, langs, columns), settings))

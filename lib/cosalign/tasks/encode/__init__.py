@@ -1,0 +1,1 @@
+"""Sentence vectors for a corpus, and storing a corpus as it is."""

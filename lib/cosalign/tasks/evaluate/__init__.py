@@ -1,0 +1,1 @@
+"""Measuring models and outputs against what is known to be right."""

@@ -1,0 +1,158 @@
+"""Drawing pairs from a corpus by their hashes, so that the draw is the same at any partition count."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from cosalign.core.runtime.arrays import Array, Strings, owners_of
+from cosalign.core.runtime.hashing import SortedKeys, combine, hash_strings
+from cosalign.core.text.pairs import KeyedPairs, Langs
+from cosalign.core.text.tokens import Tokenizer
+from cosalign.core.text.vocabulary import Vocabulary, count_words
+from cosalign.engine.counts import Counts
+from cosalign.engine.parts import Corpus
+from cosalign.formats.corpus.records import Batch
+from cosalign.tasks.fit.survey import ALL_KEYS, Pairing, Survey, boilerplate_among, merged
+
+MOST_HELD_OUT = 2000
+
+PairSets = Mapping[Langs, KeyedPairs]
+
+
+@dataclass(frozen=True)
+class TrainingSample:
+    """All that a model is fitted on."""
+
+    pairs: PairSets
+    held_out: PairSets
+    vocabularies: Mapping[str, Vocabulary]
+    counts: Counts = field(default_factory=Counts)
+    boilerplate: Array = field(default_factory=lambda: np.zeros(0, np.uint64))  # keys of sentences
+
+    @classmethod
+    def split(
+        cls,
+        drawn: PairSets,
+        vocabularies: Mapping[str, Vocabulary],
+        seed: int,
+        sizes: Mapping[Langs, int] | None = None,
+    ) -> TrainingSample:
+        """Hold some out, and keep for training those that share no sentence with them. `sizes` are the corpus's."""
+        held_out = {
+            langs: _hold_out(keyed, sizes[langs] if sizes else len(keyed), seed) for langs, keyed in drawn.items()
+        }
+        sample = cls(drawn, held_out, vocabularies)
+        return replace(
+            sample, pairs={langs: keyed.without_sentences(sample.unusable) for langs, keyed in drawn.items()}
+        )
+
+    @property
+    def unusable(self) -> Array:
+        """The keys of the sentences that must not be trained on."""
+        held = [keys for keyed in self.held_out.values() for keys in (keyed.left_keys, keyed.right_keys)]
+        return np.concatenate([self.boilerplate, *held])
+
+    @property
+    def langs(self) -> list[str]:
+        return list(dict.fromkeys(lang for pair in self.pairs for lang in pair))
+
+    def texts(self, lang: str) -> Strings:
+        """The language's side of its largest set of pairs."""
+        langs = max((langs for langs in self.pairs if lang in langs), key=lambda langs: len(self.pairs[langs]))
+        return self.pairs[langs].pairs.sides[langs.index(lang)]
+
+
+def _hold_out(drawn: KeyedPairs, corpus_size: int, seed: int) -> KeyedPairs:
+    """3% of the pairs, and more of a small corpus, whose figures would otherwise be noise. No sentence comes twice."""
+    firsts = np.unique(combine(drawn.right_keys, seed), return_index=True)[1]
+    firsts = firsts[np.sort(np.unique(drawn.left_keys[firsts], return_index=True)[1])]
+    size = corpus_size if len(firsts) >= MOST_HELD_OUT else len(firsts)
+    return drawn.take(firsts[: min(MOST_HELD_OUT, max(size * 3 // 100, min(300, size // 8)))])
+
+
+def _quotas(sizes: Mapping[Langs, int], total: int) -> dict[Langs, int]:
+    """Equal shares; what a small language cannot use goes to the larger ones."""
+    quotas = {}
+    for done, langs in enumerate(sorted(sizes, key=lambda langs: (sizes[langs], langs))):
+        quotas[langs] = max(1, total // (len(sizes) - done))
+        total -= min(sizes[langs], quotas[langs])
+    return quotas
+
+
+def _familiarity(texts: Strings, vocabulary: Vocabulary, tokenizer: Tokenizer) -> Array:
+    """The log probability of each text's words."""
+    tokens = tokenizer.scan(texts)
+    hashes = hash_strings(vocabulary.words)
+    order = np.argsort(hashes)
+    counts = np.append(vocabulary.counts[order], 0)[SortedKeys(hashes[order]).find(tokens.hashes)]
+    return np.bincount(owners_of(tokens.offsets), np.log((counts + 0.5) / vocabulary.counts.sum()), len(texts))
+
+
+def _without_swapped_copies(keyed: KeyedPairs, words: Sequence[Vocabulary], tokenizer: Tokenizer) -> KeyedPairs:
+    """Of a pair that is there both ways round, the one whose sides are more like their languages stays."""
+    firsts = np.flatnonzero(np.diff(keyed.keys) == 0)
+    if not len(firsts):
+        return keyed
+    left, right = keyed.pairs.take(firsts).sides
+    as_given = _familiarity(left, words[0], tokenizer) + _familiarity(right, words[1], tokenizer)
+    swapped = _familiarity(left, words[1], tokenizer) + _familiarity(right, words[0], tokenizer)
+    return keyed.take(np.delete(np.arange(len(keyed)), firsts + (as_given >= swapped)))
+
+
+def _draw(
+    corpus: Corpus, pairing: Pairing, boilerplate: Array, wanted: Mapping[Langs, int], sizes: Mapping[Langs, int]
+) -> PairSets:
+    """Workers send only the pairs whose keys are small enough to be among those wanted."""
+    limits = {
+        langs: np.uint64(min(ALL_KEYS, int(ALL_KEYS * 1.1 * wanted[langs] / max(1, sizes[langs])))) for langs in sizes
+    }
+
+    def join(
+        first: dict[Langs, list[KeyedPairs]], second: dict[Langs, list[KeyedPairs]]
+    ) -> dict[Langs, list[KeyedPairs]]:
+        joined = merged(first, second, list.__add__)
+        for langs, parts in joined.items():
+            if sum(map(len, parts)) > 1.5 * wanted[langs]:
+                joined[langs] = [KeyedPairs.join(parts).distinct().head(wanted[langs])]
+        return joined
+
+    def draw(batches: Iterator[Batch]) -> dict[Langs, list[KeyedPairs]]:
+        drawn: dict[Langs, list[KeyedPairs]] = {}
+        for batch in batches:
+            for langs, keyed in pairing.pairs(batch):
+                chosen = keyed.take(np.flatnonzero(keyed.keys <= limits[langs])).without_sentences(boilerplate)
+                drawn = join(drawn, {langs: [chosen]})
+        return drawn
+
+    drawn = corpus.scan("sampling", draw, join)
+    return {langs: KeyedPairs.join(drawn.pop(langs)).distinct().head(wanted[langs]) for langs in sorted(drawn)}
+
+
+def words_in(pair_sets: PairSets, tokenizer: Tokenizer) -> dict[str, Vocabulary]:
+    counted: dict[str, list[Vocabulary]] = defaultdict(list)
+    for langs, keyed in pair_sets.items():
+        for lang, texts in zip(langs, keyed.pairs.sides, strict=True):
+            counted[lang].append(count_words(tokenizer, texts))
+    return {lang: Vocabulary.merge(parts) for lang, parts in counted.items()}
+
+
+def draw_sample(corpus: Corpus, pairing: Pairing, surveyed: Survey, size: int, seed: int) -> TrainingSample:
+    """At most `size` distinct pairs to train on, and some more to hold out."""
+    sizes = {langs: sketch.usable_pairs() for langs, sketch in surveyed.sketches.items()}
+    quotas = _quotas(sizes, size)
+    boilerplate = np.concatenate([sketch.boilerplate() for sketch in surveyed.sketches.values()])
+    wanted = {langs: quota + 2 * MOST_HELD_OUT for langs, quota in quotas.items()}
+    drawn = {
+        langs: keyed.without_sentences(boilerplate_among(np.concatenate([keyed.left_keys, keyed.right_keys])))
+        for langs, keyed in _draw(corpus, pairing, boilerplate, wanted, sizes).items()
+    }
+    words = surveyed.words or words_in(drawn, pairing.tokenizer)
+    for langs, keyed in drawn.items():
+        drawn[langs] = _without_swapped_copies(keyed, [words[lang] for lang in langs], pairing.tokenizer)
+    sample = TrainingSample.split(drawn, words, seed, sizes)
+    pairs = {langs: keyed.head(quotas[langs]) for langs, keyed in sample.pairs.items()}
+    return replace(sample, pairs=pairs, counts=surveyed.counts, boilerplate=boilerplate)

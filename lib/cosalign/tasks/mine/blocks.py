@@ -1,0 +1,234 @@
+"""A collection's sentences, encoded into blocks in the staging folder."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cosalign.core.embed.pooling import empty_rows, to_int8
+from cosalign.core.runtime.arrays import Array, Floats, Strings, as_mask, join_strings, one_chunk
+from cosalign.core.runtime.hashing import combine, hash_strings
+from cosalign.core.runtime.threads import thread_pool
+from cosalign.core.search.cells import centroids
+from cosalign.core.search.neighbours import nearest
+from cosalign.core.text.keys import sentence_keys
+from cosalign.core.text.tokens import Tokenizer
+from cosalign.engine.job import Job
+from cosalign.engine.parts import Part, PartedCorpus, read, total_rows
+from cosalign.engine.runner import Shared
+from cosalign.engine.stage import load_arrays, save_arrays, save_table
+from cosalign.engine.staged_rows import StagedRows, stage_rows
+from cosalign.formats.corpus.names import name_without_language
+from cosalign.formats.corpus.records import Batch
+from cosalign.formats.store.storage import Location
+from cosalign.model.folded import FoldedModel
+from cosalign.tasks.mine.settings import MineSettings
+
+BLOCK_SENTENCES = 65_536
+EXACT_PRODUCTS = 100_000**2 // 2  # up to this many comparisons, clusters save too little
+_SAMPLED = 60_000
+_MOST_CELLS = 8192
+_SENTENCES = pa.schema({"id": pa.string(), "text": pa.string()})
+
+
+@dataclass(frozen=True)
+class Block:
+    """Sentences of one collection. Row `i` is the collection's sentence `first + step * i`."""
+
+    vectors: Location  # and the cells that each probes, its own first
+    sentences: Location
+    count: int
+    first: int = 0
+    step: int = 1
+
+    @property
+    def numbers(self) -> Array:
+        return self.first + self.step * np.arange(self.count)
+
+    def load(self) -> list[Array]:
+        return load_arrays(self.vectors, 2)
+
+
+@dataclass(frozen=True)
+class SentenceBlocks:
+    blocks: Sequence[Block]
+
+    @property
+    def size(self) -> int:
+        return sum(block.count for block in self.blocks)
+
+    @cached_property
+    def _firsts(self) -> Array:
+        return np.array([block.first for block in self.blocks])
+
+    def blocks_of(self, numbers: Array) -> Array:
+        """The block that each of these sentences is in."""
+        return np.searchsorted(self._firsts, numbers, side="right") - 1
+
+
+def _as_text(batch: Batch, column: str) -> Strings:
+    return one_chunk(batch.rows[column]).cast(pa.string())
+
+
+def _document_name(path: str, lang: str) -> str:
+    """Two collections lie in different folders, and a file's name may hold its language."""
+    return name_without_language(path.rpartition("/")[2], lang)
+
+
+def group_keys(batch: Batch, column: str) -> Array:
+    values = _as_text(batch, column)
+    if column != "source_file":
+        return hash_strings(values)
+    files = values.dictionary_encode()
+    names = [_document_name(path, batch.texts[0].lang or "") for path in files.dictionary.to_pylist()]
+    return np.asarray(hash_strings(pa.array(names, pa.string()))[files.indices.to_numpy()])
+
+
+def duplicate_keys(tokenizer: Tokenizer, within: str | None, batch: Batch) -> Array:
+    keys = sentence_keys(batch.text(batch.texts[0]), tokenizer)
+    return combine(keys, group_keys(batch, within)) if within else keys
+
+
+@dataclass(frozen=True)
+class TextSample:
+    """How many sentences there are, and those with the least hashes: a sample that no partitioning changes."""
+
+    count: int
+    texts: Strings
+
+    def __add__(self, other: TextSample) -> TextSample:
+        texts = join_strings([self.texts, other.texts])
+        return TextSample(self.count + other.count, texts.take(np.argsort(hash_strings(texts))[:_SAMPLED]))
+
+    @classmethod
+    def of(cls, batches: Iterator[Batch]) -> TextSample:
+        sample = TextSample(0, join_strings([]))
+        for batch in batches:
+            texts = batch.text(batch.texts[0])
+            if len(sample.texts) == _SAMPLED:
+                texts = texts.filter(hash_strings(texts) <= hash_strings(sample.texts[-1:])[0])
+            sample += TextSample(len(batch.rows), texts)
+        return sample
+
+
+def cluster_centres(
+    model: FoldedModel, sides: Sequence[Sequence[Part]], job: Job, settings: MineSettings
+) -> Floats | None:
+    """None for an exact search."""
+    most_rows = [total_rows(parts) or math.inf for parts in sides]
+    if settings.exact or settings.within or most_rows[0] * most_rows[1] <= EXACT_PRODUCTS:
+        return None
+    samples = [
+        PartedCorpus(parts, job).scan(f"sampling {lang}", TextSample.of, TextSample.__add__)
+        for parts, lang in zip(sides, settings.langs, strict=True)
+    ]
+    if samples[0].count * samples[1].count <= EXACT_PRODUCTS:
+        return None
+    count = min(_MOST_CELLS, round(2 * math.sqrt(max(sample.count for sample in samples))))
+
+    def cluster() -> Floats:
+        encoded = [
+            model.encode(sample.texts[: 25 * count], lang) for sample, lang in zip(samples, settings.langs, strict=True)
+        ]
+        vectors = np.concatenate(encoded)
+        with thread_pool() as pool:
+            return centroids(vectors[~empty_rows(vectors)], count, np.random.default_rng(0), pool)
+
+    return job.stage("clustering").once(cluster)
+
+
+def nearest_cells(vectors: Floats, centres: Floats, count: int) -> Array:
+    with thread_pool() as pool:
+        return nearest(vectors, centres, min(count, len(centres)), pool).ids.astype(np.int16)
+
+
+@dataclass(frozen=True)
+class _Encoded:
+    blocks: Sequence[Block]
+    rejected: StagedRows
+
+
+@dataclass(frozen=True)
+class _BlockWriter:
+    model: Shared[FoldedModel]
+    centres: Shared[Floats | None]
+    settings: MineSettings
+    lang: str
+    id_column: str | None
+    staging: Location
+
+    def _ids(self, batch: Batch) -> Strings:
+        if self.id_column:
+            return _as_text(batch, self.id_column)
+        return pc.binary_join_element_wise(_as_text(batch, "source_file"), _as_text(batch, "source_line"), ":")
+
+    def _stored_form(self, batch: Batch, vectors: Floats) -> tuple[Array, Array]:
+        """The vectors as they are shuffled, and the cells that they probe."""
+        centres = self.centres()
+        if centres is not None:
+            return to_int8(vectors), nearest_cells(vectors, centres, self.settings.probes)
+        cells = np.zeros(len(vectors), np.int64)
+        if self.settings.within:
+            cells = (group_keys(batch, self.settings.within) >> np.uint64(1)).astype(np.int64)
+        return vectors.astype(np.float16), cells[:, None]
+
+    def _save(self, held: Sequence[tuple[Array, Array, pa.Table]]) -> Block:
+        vectors, probes, tables = zip(*held, strict=True)
+        arrays = save_arrays(self.staging, np.concatenate(vectors), np.concatenate(probes))
+        return Block(arrays, save_table(self.staging, pa.concat_tables(tables)), sum(map(len, tables)))
+
+    def _rejections(self, part: Part, blocks: list[Block]) -> Iterator[Batch]:
+        """The part's batches without their kept rows, which go into `blocks`."""
+        held: list[tuple[Array, Array, pa.Table]] = []
+        for batch in read(part):
+            if self.settings.within:
+                no_group = as_mask(pc.equal(_as_text(batch, self.settings.within), ""), null=True)
+                batch = batch.reject(no_group, "no_group")
+            vectors = self.model().encode(batch.text(batch.texts[0]), self.lang)
+            empty = empty_rows(vectors)
+            batch = batch.reject(empty, "no_tokens")
+            if len(batch.rows):
+                sentences = pa.table([self._ids(batch), batch.text(batch.texts[0])], schema=_SENTENCES)
+                held.append((*self._stored_form(batch, vectors[~empty] if empty.any() else vectors), sentences))
+            if sum(len(sentences) for *_, sentences in held) >= BLOCK_SENTENCES:
+                blocks.append(self._save(held))
+                held = []
+            yield batch.only_rejected()
+        if held:
+            blocks.append(self._save(held))
+
+    def __call__(self, part: Part) -> _Encoded:
+        blocks: list[Block] = []
+        rejected = stage_rows(self.staging, self.settings.layout, self._rejections(part, blocks))
+        rejected.counts.kept = sum(block.count for block in blocks)
+        return _Encoded(blocks, rejected)
+
+
+@dataclass(frozen=True)
+class MineSide:
+    """One of the two collections, before it is encoded."""
+
+    name: str
+    lang: str
+    parts: Sequence[Part]
+    id_column: str | None = None
+
+
+def encode_side(
+    side: MineSide, model: Shared[FoldedModel], centres: Shared[Floats | None], settings: MineSettings, job: Job
+) -> tuple[SentenceBlocks, list[StagedRows]]:
+    """The collection, and its rejected rows."""
+    writer = _BlockWriter(model, centres, settings, side.lang, side.id_column, job.staging)
+    encoded = job.stage(f"encoding {side.lang}", total_rows(side.parts), "sentences").map(writer, side.parts)
+    blocks = []
+    first = 0
+    for block in (block for part in encoded for block in part.blocks):
+        blocks.append(replace(block, first=first))
+        first += block.count
+    return SentenceBlocks(blocks), [part.rejected for part in encoded]

@@ -1,0 +1,110 @@
+"""`mine` on files."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+from itertools import chain
+from typing import Any
+
+from cosalign.engine.counts import Counts
+from cosalign.engine.destination import Destination
+from cosalign.engine.job import Finished, Job, run_job
+from cosalign.engine.parts import cut
+from cosalign.engine.rows import Inputs
+from cosalign.engine.runner import Execution
+from cosalign.engine.staged_rows import draft_folder, draft_rows, final_names
+from cosalign.formats.corpus.inputs import UnnamedLanguage, announce, find_sources
+from cosalign.formats.corpus.records import Source, input_languages, streams_of
+from cosalign.formats.corpus.request import Request
+from cosalign.formats.store.commit import Draft
+from cosalign.formats.store.guard import Guard
+from cosalign.formats.store.manifest import Manifest, new_manifest
+from cosalign.formats.store.storage import Location
+from cosalign.model.fitted import FittedModel
+from cosalign.model.folded import FoldedModel
+from cosalign.tasks.mine.blocks import MineSide
+from cosalign.tasks.mine.mining import Mined, Recall, distinct_sentences, mine_sides
+from cosalign.tasks.mine.settings import MineSettings
+from cosalign.tasks.two_sides import (
+    check_columns,
+    check_two_languages,
+    own_id_column,
+    side_language,
+    side_requests,
+    unnamed_side,
+)
+
+
+@dataclass(frozen=True)
+class MineResult:
+    counts: Counts
+    pairs: int
+    pairs_under_min_score: int
+    is_exact: bool
+    recall: Recall | None
+
+    def as_json(self) -> dict[str, Any]:
+        summary = self.counts.as_json() | {
+            "search": "exact" if self.is_exact else "approximate",
+            "pairs": self.pairs,
+            "pairs_under_min_score": self.pairs_under_min_score,
+        }
+        if self.recall:
+            share = round(self.recall.found / self.recall.pairs, 4) if self.recall.pairs else None
+            summary |= {"recall": share, "recall_pairs": self.recall.pairs, "recall_probes": self.recall.probes}
+        return summary
+
+
+def _side_sources(path: str, request: Request, settings: MineSettings, guard: Guard) -> list[Source]:
+    try:
+        sources = find_sources([path], request, guard)
+    except UnnamedLanguage:
+        raise unnamed_side(path) from None
+    check_columns(sources, settings.within, settings.id_column)
+    announce(sources)
+    return sources
+
+
+def _draft(
+    mined: Mined, manifest: Manifest, settings: MineSettings, destination: Destination, staging: Location
+) -> Draft | None:
+    if destination.form:
+        return draft_rows(destination, staging, manifest, settings.layout, [*mined.pairs, *mined.rejected])
+    staged = {f"part-{number:06}.parquet": file for number, part in enumerate(mined.pairs) for file in part.files}
+    return draft_folder(staging, manifest, settings.layout, staged | final_names(mined.rejected))
+
+
+def mine_files(
+    inputs: Inputs,
+    model: FittedModel,
+    settings: MineSettings,
+    destination: Destination,
+    execution: Execution,
+    guard: Guard,
+) -> MineResult:
+    """`inputs` has two paths: the sources, and the targets."""
+    requests = side_requests(inputs.request, model.langs)
+    sources = [
+        _side_sources(path, request, settings, guard) for path, request in zip(inputs.paths, requests, strict=True)
+    ]
+    langs = [
+        side_language(path, input_languages(side), model) for path, side in zip(inputs.paths, sources, strict=True)
+    ]
+    settings = replace(settings, langs=check_two_languages(langs))
+    streams = streams_of([*chain.from_iterable(sources)])
+
+    def work(job: Job) -> Finished[MineResult]:
+        job = job.reading(streams, model.encoder.cost)
+        sides = []
+        for path, lang, side_sources in zip(inputs.paths, langs, sources, strict=True):
+            parts = cut(side_sources, job, model.encoder.cost)
+            side = MineSide(path, lang, parts, settings.id_column or own_id_column(side_sources))
+            sides.append(distinct_sentences(side, model.tokenizer, settings, job))
+        mined = mine_sides(FoldedModel([model]), sides, settings, job, inputs.max_rejected)
+        result = MineResult(
+            mined.counts, mined.pair_count, mined.candidates - mined.pair_count, mined.is_exact, mined.recall
+        )
+        manifest = new_manifest("mined", settings=asdict(settings) | {"model": model.signature}, **result.as_json())
+        return Finished(result, _draft(mined, manifest, settings, destination, job.staging))
+
+    return run_job(destination, execution, (inputs, settings, model.checksum), streams, work)

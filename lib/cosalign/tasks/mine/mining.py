@@ -1,0 +1,173 @@
+"""Mining: the pairs in two collections whose cosine stands out most from their neighbourhoods', one to one."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from cosalign.core.runtime.arrays import Array, Floats
+from cosalign.core.runtime.hashing import combine
+from cosalign.core.text.tokens import Tokenizer
+from cosalign.engine.counts import Counts, total_counts
+from cosalign.engine.duplicates import deduplicate
+from cosalign.engine.job import Job
+from cosalign.engine.runner import Shared
+from cosalign.engine.stage import save_arrays
+from cosalign.engine.staged_rows import StagedRows
+from cosalign.errors import InputError
+from cosalign.formats.store.storage import Location
+from cosalign.model.folded import FoldedModel
+from cosalign.model.report import wilson_interval
+from cosalign.tasks.mine.blocks import (
+    Block,
+    MineSide,
+    SentenceBlocks,
+    cluster_centres,
+    duplicate_keys,
+    encode_side,
+    nearest_cells,
+)
+from cosalign.tasks.mine.candidates import EdgeFile, best_candidates, choose_one_to_one
+from cosalign.tasks.mine.pairs import write_pairs
+from cosalign.tasks.mine.search import Neighbourhood, Sharding, Shards, deal, search
+from cosalign.tasks.mine.settings import MineSettings
+
+log = logging.getLogger(__name__)
+
+# The check of recall: how many pairs it should rest on, and how much work it may always take.
+_CHECKED_PAIRS = 300
+_FEWEST_PAIRS = 30
+_FEWEST_CHECKED = 2000
+_FREE_COMPARISONS = 4e9
+_WIDER = 8
+
+
+@dataclass(frozen=True)
+class Recall:
+    """Of the pairs that a wider search finds for a sample of the sources, how many this one found."""
+
+    found: int
+    pairs: int
+    probes: int  # of the wider search
+    clusters: int
+
+    def describe(self) -> str:
+        wider = "all" if self.probes == self.clusters else f"{self.probes:,}"
+        search = f"a search of {wider} of the {self.clusters:,} clusters"
+        if self.pairs < _FEWEST_PAIRS:
+            return f"recall is unknown: {search} found only {self.pairs} pairs for a sample"
+        low, high = wilson_interval(self.found / self.pairs, self.pairs)
+        share = f"{self.found / self.pairs:.1%} ({low:.1%} to {high:.1%})"
+        return f"it found {share} of the {self.pairs:,} pairs that {search} found for a sample"
+
+
+@dataclass(frozen=True)
+class Mined:
+    counts: Counts  # of sentences
+    rejected: Sequence[StagedRows]
+    pairs: Sequence[StagedRows]
+    candidates: int  # chosen by their margins, before they were scored
+    is_exact: bool
+    recall: Recall | None = None
+
+    @property
+    def pair_count(self) -> int:
+        return sum(part.counts.kept for part in self.pairs)
+
+
+@dataclass(frozen=True)
+class _Search:
+    """A search that has been made, and what it needs to be made again."""
+
+    model: Shared[FoldedModel]
+    centres: Shared[Floats | None]
+    settings: MineSettings
+    least_margin: float
+    sides: Sequence[SentenceBlocks]
+    targets: Shards
+    target_neighbours: Sequence[Neighbourhood]
+
+
+def _sampled_block(centres: Shared[Floats | None], step: int, probes: int, staging: Location, block: Block) -> Block:
+    offset = -block.first % step
+    vectors = block.load()[0][offset::step]
+    cells = nearest_cells(vectors.astype(np.float32), np.asarray(centres()), probes)
+    file = save_arrays(staging, vectors, cells)
+    return Block(file, block.sentences, len(vectors), block.first + offset, step)
+
+
+def _edge_keys(edges: Array) -> Array:
+    return combine(edges["source"].astype(np.uint64), edges["target"].astype(np.uint64))
+
+
+def _check_recall(made: _Search, candidates: Sequence[EdgeFile], pair_count: int, job: Job) -> Recall:
+    """The rarer the pairs, the more sentences are searched again, and the fewer clusters each can then afford."""
+    sources, targets = made.sides
+    clusters = made.targets.sharding.clusters
+    wanted = min(sources.size / _WIDER, _CHECKED_PAIRS * sources.size / max(1, pair_count))
+    step = max(1, round(sources.size / max(_FEWEST_CHECKED, wanted)))
+    affordable = max(made.settings.probes * step, _FREE_COMPARISONS * step * clusters / sources.size / targets.size)
+    probes = min(clusters, max(_WIDER * made.settings.probes, int(affordable)))
+
+    job = job.within("the check of recall")
+    blocks = job.stage("sampling").map(partial(_sampled_block, made.centres, step, probes, job.staging), sources.blocks)
+    sample = SentenceBlocks([block for block in blocks if block.count])
+    [neighbours] = search([(sample, made.targets)], job.stage("checking the recall"))
+    edges = best_candidates(neighbours, made.target_neighbours, "source", made.least_margin, job.stage("margins"))
+    # These are scored like the real pairs, but their files are never published.
+    written = write_pairs(edges, made.sides, made.model, made.settings, job.stage("scoring"))
+    expected = np.concatenate([np.zeros(0, np.uint64), *(_edge_keys(pairs.kept.load()) for pairs in written)])
+    hits = job.stage("comparing").map(lambda file: np.isin(expected, _edge_keys(file.load())), candidates)
+    return Recall(int(np.any(hits, axis=0).sum()) if hits else 0, len(expected), probes, clusters)
+
+
+def distinct_sentences(side: MineSide, tokenizer: Tokenizer, settings: MineSettings, job: Job) -> MineSide:
+    """Repeats would be each other's neighbours, and flatten every margin."""
+    keys_of = partial(duplicate_keys, tokenizer, settings.within)
+    return replace(side, parts=deduplicate(side.parts, job.within(side.lang), keys_of))
+
+
+def mine_sides(
+    model: FoldedModel,
+    sides: Sequence[MineSide],
+    settings: MineSettings,
+    job: Job,
+    max_rejected: float | None = None,
+    check_recall: bool = True,
+) -> Mined:
+    centres = cluster_centres(model, [side.parts for side in sides], job, settings)
+    shared_model = job.share(model)
+    shared_centres = job.share(centres)
+    collections = []
+    shards = []
+    rejected: list[StagedRows] = []
+    for side in sides:
+        collection, side_rejected = encode_side(side, shared_model, shared_centres, settings, job)
+        total_counts(part.counts for part in side_rejected).check(max_rejected)
+        if not collection.size:
+            raise InputError(f"{side.name}: has no usable sentence")
+        sharding = Sharding.of(
+            collection.size, job.cores, 0 if centres is None else len(centres), bool(settings.within)
+        )
+        shards.append(deal(collection, sharding, job.stage(f"indexing {side.lang}")))
+        collections.append(collection)
+        rejected += side_rejected
+
+    forward, backward = search([(collections[0], shards[1]), (collections[1], shards[0])], job.stage("searching"))
+    least_margin = settings.least_margin(model)
+    candidates = best_candidates(forward, backward, "source", least_margin, job.stage("margins of the sources"))
+    candidates += best_candidates(backward, forward, "target", least_margin, job.stage("margins of the targets"))
+    chosen = choose_one_to_one(candidates, job)
+    written = write_pairs(chosen, collections, shared_model, settings, job.stage("scoring"))
+    counts = total_counts(part.counts for part in rejected)
+    mined = Mined(counts, rejected, [pairs.rows for pairs in written], sum(map(len, chosen)), is_exact=centres is None)
+    if settings.within and not candidates and not any(neighbours.means().any() for neighbours in forward):
+        log.warning(f"no value of {settings.within!r} is in both collections, so no sentences were compared")
+    if centres is None or not check_recall:
+        return mined
+    made = _Search(shared_model, shared_centres, settings, least_margin, collections, shards[1], backward)
+    return replace(mined, recall=_check_recall(made, candidates, mined.pair_count, job))

@@ -1,0 +1,1 @@
+"""Sparse codes of words over shared atoms."""
