@@ -15,6 +15,7 @@ from cosalign.formats.store.storage import Location
 from cosalign.model.encoder import Encoder
 from cosalign.model.fitted import FittedModel, Lineage, StoredModel, checksum_of
 from cosalign.model.margin_scorer import MarginScorer
+from cosalign.model.match_scorer import MatchScorer
 from cosalign.model.report import FitReport
 from cosalign.model.scorer import Scorer
 from cosalign.model.spec import ModelSpec
@@ -25,7 +26,7 @@ from cosalign.model.words.source import Stored, WordSource
 _WORD_SOURCES: dict[str, type[WordSource]] = {
     source.kind: source for source in (LearnedWords, PretrainedWords, TransformerWords)
 }
-_SCORERS: dict[int, type[Scorer]] = {scorer.version: scorer for scorer in (MarginScorer,)}
+_SCORERS: dict[int, type[Scorer]] = {scorer.version: scorer for scorer in (MarginScorer, MatchScorer)}
 
 
 def _starting_with(prefixes: tuple[str, ...], blobs: Blobs) -> dict[str, Blob]:

@@ -6,9 +6,10 @@ import numpy as np
 
 from cosalign.core.embed.pooling import empty_rows
 from cosalign.core.match.margin_evidence import FEATURES, MarginSide, margin_evidence
+from cosalign.core.match.network import ScoringNetwork
 from cosalign.core.runtime.arrays import Floats, Strings
 from cosalign.core.text.pairs import Langs, Pairs
-from cosalign.formats.store.blobs import Blob
+from cosalign.formats.store.blobs import Blob, arrays_of, blobs_under
 from cosalign.model.encoder import Encoder
 from cosalign.model.scorer import Scorer
 
@@ -33,6 +34,12 @@ class MarginScorer(Scorer):
         import scipy.linalg  # noqa: F401 - the kernels' BLAS, which must be loaded before its threads can be limited
 
         return super().evidence(pairs, langs, threads)
+
+    def _calibration(self, langs: Langs) -> ScoringNetwork:
+        """A language beside the pivot may have its own; one more serves all other pairs."""
+        spec = self.encoder.spec
+        blobs = blobs_under(spec.group("calibration", langs[0]), self.stored.blobs) if langs[1] == spec.pivot else {}
+        return ScoringNetwork(**arrays_of(blobs or blobs_under("calibration", self.stored.blobs)))
 
     def probabilities(self, evidence: Floats, langs: Langs) -> Floats:
         return self._calibration(langs).probability(evidence)

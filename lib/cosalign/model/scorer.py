@@ -7,10 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from cosalign.core.match.calibration import Calibration
 from cosalign.core.runtime.arrays import Floats, chunks
 from cosalign.core.text.pairs import Langs, Pairs
-from cosalign.formats.store.blobs import arrays_of, blobs_under
 from cosalign.model.encoder import Encoder
 from cosalign.model.words.source import Stored
 
@@ -43,12 +41,6 @@ class Scorer(ABC):
         spec = self.encoder.spec
         first, second = ((lang == spec.pivot, spec.langs.index(lang)) for lang in langs)
         return first <= second
-
-    def _calibration(self, langs: Langs) -> Calibration:
-        """A language beside the pivot may have its own; one more serves all other pairs."""
-        spec = self.encoder.spec
-        blobs = blobs_under(spec.group("calibration", langs[0]), self.stored.blobs) if langs[1] == spec.pivot else {}
-        return Calibration(**arrays_of(blobs or blobs_under("calibration", self.stored.blobs)))
 
     def evidence(self, pairs: Pairs, langs: Langs, threads: int | None = None) -> Floats:
         spans_of_rows = list(chunks(*pairs.sides, rows=_CHUNK_PAIRS)) or [slice(0, 0)]

@@ -32,7 +32,6 @@ def inspector() -> Any:
     names = (
         *NEEDED,
         "cosalign",
-        "scikit-learn",
         "pyspark",
         "spams-bin",
         "setuptools",
@@ -116,7 +115,7 @@ def executor_faults(driver: Facts, executor: Facts, task_cpus: int, spark_versio
 
 def diagnose(master: str | None, verbose: bool) -> Diagnosis:
     driver = inspector()()
-    missing = [name for name in (*NEEDED, "scikit-learn") if not driver["packages"][name]]
+    missing = [name for name in NEEDED if not driver["packages"][name]]
     faults = [Fault(f"the driver lacks {name}", f"pip install {name}") for name in missing]
     if master == "none":
         return Diagnosis(driver, faults)

@@ -11,7 +11,7 @@ import numpy as np
 from cosalign.core.embed.length import log_lengths
 from cosalign.core.embed.pooling import Pooling
 from cosalign.core.embed.table import Table
-from cosalign.core.runtime.arrays import Array, Floats, Strings, aligned
+from cosalign.core.runtime.arrays import Array, Floats, Strings, aligned, owners_of
 from cosalign.core.runtime.hashing import MISSING, HashMap, number_distinct
 from cosalign.core.runtime.threads import ForkSafeLock
 from cosalign.core.text.tokens import Tokens
@@ -28,6 +28,14 @@ class TokenVectors:
     offsets: Array
     sizes: Array | None = None  # of each row's word
     ends: Array | None = None  # where the tokens are a transformer's own: the byte of the text at which each ends
+
+    def rows_for(self, tokens: Tokens) -> Array:
+        """A row for each of our own tokens. Of a transformer's pieces, a token takes that in which it starts."""
+        if self.ends is None or not len(tokens.starts):
+            return self.rows[: len(tokens.starts)]
+        pieces = np.searchsorted(self.ends, tokens.starts - tokens.origin, side="right")
+        is_in_text = pieces < self.offsets[1:][owners_of(tokens.offsets)]
+        return np.where(is_in_text, np.append(self.rows, 0)[pieces], 0).astype(np.int32)
 
     def log_lengths(self) -> Array:
         return log_lengths(np.asarray(self.sizes), self.rows, self.offsets)

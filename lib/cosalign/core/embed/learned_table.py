@@ -11,7 +11,8 @@ from cosalign.core.embed.subwords import add_initial, features
 from cosalign.core.embed.table import Entries, Table
 from cosalign.core.runtime.arrays import Array, Floats, Strings, frozen, string_buffers
 from cosalign.core.runtime.hashing import MISSING, SortedKeys, hash_strings
-from cosalign.core.runtime.jit import bare_kernel, kernel, prefetch, weighted_sum
+from cosalign.core.runtime.jit import bare_kernel, kernel
+from cosalign.core.runtime.simd import prefetch, weighted_sum
 from cosalign.core.text.folding import fold
 
 

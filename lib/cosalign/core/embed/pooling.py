@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosalign.core.runtime.arrays import Array, Floats
-from cosalign.core.runtime.jit import bare_kernel, inlined, kernel, prefetch, weighted_sum
+from cosalign.core.runtime.jit import bare_kernel, inlined, kernel
+from cosalign.core.runtime.simd import prefetch, weighted_sum
 from cosalign.errors import InputError
 
 

@@ -15,7 +15,8 @@ import numpy as np
 
 from cosalign.core.embed.pooling import make_unit, to_int8
 from cosalign.core.runtime.arrays import Array, Floats, frozen, spans
-from cosalign.core.runtime.jit import bare_kernel, differing_bits, inlined, kernel, prefetch
+from cosalign.core.runtime.jit import bare_kernel, inlined, kernel
+from cosalign.core.runtime.simd import differing_bits, prefetch
 from cosalign.core.runtime.threads import ONE_THREAD, ThreadPool
 from cosalign.core.search.neighbours import Neighbours, insert_neighbour, nearest
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cosalign.core.runtime.arrays import Array, Floats, spans
-from cosalign.core.runtime.jit import inlined, kernel, prefetch, weighted_sum
+from cosalign.core.runtime.jit import inlined, kernel
+from cosalign.core.runtime.simd import prefetch, weighted_sum
 from cosalign.core.runtime.threads import ONE_THREAD, ThreadPool
 
 _QUERIES = 512

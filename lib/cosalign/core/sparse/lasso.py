@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosalign.core.runtime.arrays import Array, Floats, aligned, offsets_of, spans
-from cosalign.core.runtime.jit import inlined, kernel, weighted_sum
+from cosalign.core.runtime.jit import inlined, kernel
+from cosalign.core.runtime.simd import weighted_sum
 from cosalign.core.runtime.threads import thread_pool
 from cosalign.errors import InputError
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from cosalign.core.runtime.arrays import Array, Strings, join_strings
+from cosalign.core.runtime.arrays import Array, Strings, join_strings, string_buffers
 from cosalign.core.runtime.hashing import combine, hash_strings
+from cosalign.core.runtime.jit import kernel
 from cosalign.core.text.tokens import Tokenizer
 
 Langs = tuple[str, str]
@@ -106,7 +106,22 @@ def pair_keys(first: Array, second: Array) -> Array:
     return combine(np.minimum(first, second), np.maximum(first, second))
 
 
+def padded_lengths(texts: Strings) -> Array:
+    """In characters, and ten more, since short texts vary most."""
+    return np.asarray(_characters(*string_buffers(texts)) + 10.0)
+
+
+@kernel
+def _characters(data: Array, bounds: Array) -> Array:
+    out = np.zeros(len(bounds) - 1, np.int64)
+    for row in range(len(out)):
+        count = 0
+        for i in range(bounds[row], bounds[row + 1]):
+            count += data[np.uint64(i)] & 0xC0 != 0x80
+        out[row] = count
+    return out
+
+
 def log_ratios(pairs: Pairs) -> Array:
-    """How much longer each left side is. Short texts vary most, so both lengths are padded."""
-    left, right = (pc.utf8_length(side).to_numpy() + 10.0 for side in pairs.sides)
-    return np.asarray(np.log(left / right))
+    """How much longer each left side is."""
+    return np.asarray(np.log(padded_lengths(pairs.left) / padded_lengths(pairs.right)))

@@ -123,10 +123,11 @@ class Tokens:
     starts: Array
     stops: Array
     offsets: Array
+    origin: int = 0  # the byte of `data` at which the first text starts
 
     def where(self, mask: Array) -> Tokens:
         offsets = offsets_of(mask)[self.offsets]
-        return Tokens(self.data, self.hashes[mask], self.starts[mask], self.stops[mask], offsets)
+        return Tokens(self.data, self.hashes[mask], self.starts[mask], self.stops[mask], offsets, self.origin)
 
     def is_run(self) -> Array:
         """In unspaced scripts, a run of characters ends where its last character does, and is no word of the text."""
@@ -168,7 +169,7 @@ class Tokenizer:
         offsets = np.empty(len(bounds), np.int64)
         _scan(data, bounds, self.classes, self._by_bytes, (hashes, starts, stops, offsets))
         count = offsets[-1]
-        return Tokens(data, hashes[:count], starts[:count], stops[:count], offsets)
+        return Tokens(data, hashes[:count], starts[:count], stops[:count], offsets, int(bounds[0]))
 
     def number(self, texts: Strings) -> NumberedTexts:
         """The texts' folded words."""

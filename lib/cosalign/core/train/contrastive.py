@@ -13,7 +13,8 @@ import numpy as np
 
 from cosalign.core.embed.pooling import basis, scale_to_unit
 from cosalign.core.runtime.arrays import Array, Floats, aligned
-from cosalign.core.runtime.jit import kernel, prefetch, weighted_sum
+from cosalign.core.runtime.jit import kernel
+from cosalign.core.runtime.simd import prefetch, weighted_sum
 from cosalign.core.runtime.threads import ThreadPool
 
 TEMPERATURE = 0.1

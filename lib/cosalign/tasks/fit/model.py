@@ -84,7 +84,7 @@ def complete(encoder: Encoder, sample: TrainingSample, settings: FitSettings, re
     """The model round an encoder: its scorer, its vocabularies, and its figures on the held-out pairs."""
     text = vocabulary_blobs(encoder.spec, {lang: sample.vocabularies[lang] for lang in encoder.langs})
     text["fingerprints"] = Blob.of(fingerprints_of(sample))
-    return FittedModel(encoder, fit_scorer(encoder, sample, settings), text, measure(encoder, sample, settings, report))
+    return FittedModel(encoder, fit_scorer(encoder, sample), text, measure(encoder, sample, settings, report))
 
 
 def fit_table_model(

@@ -1,0 +1,72 @@
+"""Seeing negation in any language: a word negates if its vector lies near those of the pivot's negations."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cosalign.core.embed.pooling import make_unit
+from cosalign.core.match.matches import MatchWords
+from cosalign.core.runtime.arrays import Array, Floats, frozen
+from cosalign.core.runtime.jit import kernel
+
+# Tokens as the tokeniser cuts them: "t" is what is left of n't.
+NEGATIONS = {
+    "en": "not t no never",
+    "de": "nicht kein keine nie",
+    "fr": "ne n pas jamais",
+    "es": "no nunca ni",
+    "pt": "não nunca nem",
+    "it": "non mai nessun",
+    "nl": "niet geen nooit",
+    "ru": "не нет никогда",
+    "zh": "不 没 未",
+}
+
+
+def negation_direction(words: MatchWords) -> Floats:
+    """The mean direction of the pivot's negations, the first of which is the usual one. Zero if none has a vector."""
+    vectors = words.vectors[0][words.rows[0]] * words.scales[0][:, None]
+    direction = (vectors[:1].sum(axis=0) + vectors.sum(axis=0))[None].astype(np.float32)
+    make_unit(direction)
+    return np.asarray(direction[0])
+
+
+@kernel
+def _strongest(vectors: Array, rows: Array, scales: Array, offsets: Array, direction: Array) -> Array:
+    out = np.zeros(len(offsets) - 1, np.float32)
+    for text in range(len(out)):
+        for token in range(offsets[text], offsets[text + 1]):
+            total = np.float32(0)
+            for j in range(len(direction)):
+                total += vectors[np.uint32(rows[token]), j] * direction[j]
+            out[text] = max(out[text], total * scales[token])
+    return out
+
+
+def negation_strengths(words: MatchWords, direction: Floats) -> Floats:
+    """For each text, the highest cosine of one of its words with the direction."""
+    return _strongest(words.vectors[0], words.rows[0], words.scales[0], words.tokens.offsets, frozen(direction))
+
+
+@dataclass(frozen=True)
+class NegationTest:
+    """Where a language's negated texts begin, and how well that agrees with the pivot's own negations."""
+
+    threshold: float = 0.0
+    spread: float = 1.0
+    reliability: float = 0.0
+
+    @classmethod
+    def fit(cls, strengths: Floats, is_negated: Array) -> NegationTest:
+        if min(is_negated.sum(), (~is_negated).sum()) < 10:
+            return cls()
+        order = np.argsort(-strengths, kind="stable")
+        f1 = 2 * np.cumsum(is_negated[order]) / (np.arange(1, len(order) + 1) + is_negated.sum())
+        spread = max(0.02, float(np.median(strengths[is_negated]) - np.median(strengths[~is_negated])) / 3)
+        return cls(float(strengths[order[f1.argmax()]]) - 1e-4, spread, max(0.0, 2 * float(f1.max()) - 1))
+
+    def verdicts(self, strengths: Floats) -> Array:
+        """From -1, surely not negated, to 1."""
+        return np.asarray(self.reliability * np.tanh((strengths - self.threshold) / self.spread + 0.3))

@@ -1,0 +1,132 @@
+"""What can be seen of words without their vectors: how well known they are, their case, and punctuation."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+
+from cosalign.core.embed.table import Entries, Table
+from cosalign.core.match.word_odds import FUNCTION, NAME, NEW_NAME, NUMBER, RARE, SCARCE
+from cosalign.core.runtime.arrays import Array, Strings, string_buffers
+from cosalign.core.runtime.hashing import SortedKeys, hash_strings
+from cosalign.core.runtime.jit import kernel
+from cosalign.core.text.characters import SIGN, decode
+from cosalign.core.text.folding import fold
+
+# What a token is to the features of punctuation.
+NO_SIGN, FULL_STOP, QUESTION, EXCLAMATION, COLON, BRACKET, OTHER_SIGN, SOFT_SIGN = range(8)
+_SIGNS = {".": FULL_STOP, "?": QUESTION, "!": EXCLAMATION, ":": COLON}
+_SIGNS |= dict.fromkeys("()[]", BRACKET) | dict.fromkeys(",;'\"-¿¡《》·", SOFT_SIGN)
+LOWER, CAPITAL, CASELESS = range(3)
+# The columns of a word's traits.
+KIND, SIGN_KIND, CASE = range(3)
+_TRAITS = 3
+
+
+class TraitsTable(Table):
+    """What is known of a word apart from its vector. As a table, it is cached as word vectors are."""
+
+    def __init__(self, keys: Array, kinds: Array, classes: Array) -> None:
+        self._index = SortedKeys(keys)
+        self._kinds = np.append(kinds, np.uint8(RARE))
+        self._classes = classes
+
+    @property
+    def width(self) -> int:
+        return _TRAITS
+
+    def lists(self, words: Strings) -> Array:
+        return np.asarray(self._index.find(hash_strings(fold(words))) >= 0)
+
+    def entries(self, words: Strings) -> Entries:
+        folded = fold(words)
+        traits = np.ones((len(words), self.width), np.float32)
+        kinds = self._kinds[self._index.find(hash_strings(folded))]
+        _traits(
+            *string_buffers(words), *string_buffers(folded), kinds, self._classes, _case_table(), _sign_table(), traits
+        )
+        return Entries(np.arange(len(words)), lambda out: np.copyto(out, traits))
+
+
+@cache
+def _case_table() -> Array:
+    characters = [chr(code) for code in range(0x2000)]
+    return np.array(
+        [CAPITAL if char.isupper() else LOWER if char.islower() else CASELESS for char in characters], np.uint8
+    )
+
+
+@cache
+def _sign_table() -> Array:
+    table = np.full(0x3020, OTHER_SIGN, np.uint8)
+    for sign, kind in _SIGNS.items():
+        table[ord(sign)] = kind
+    return table
+
+
+@kernel
+def _traits(
+    data: Array,
+    bounds: Array,
+    folded: Array,
+    folded_bounds: Array,
+    kinds: Array,
+    classes: Array,
+    cases: Array,
+    signs: Array,
+    out: Array,
+) -> None:
+    for word in range(len(out)):
+        first = decode(data, bounds[word], bounds[word + 1])[0]
+        plain = 32
+        if folded_bounds[word] < folded_bounds[word + 1]:
+            plain = decode(folded, folded_bounds[word], folded_bounds[word + 1])[0]
+        case = cases[first] if first < len(cases) else CASELESS
+        kind = kinds[word]
+        if 48 <= plain <= 57:
+            kind = NUMBER
+        out[word, KIND] = kind
+        out[word, CASE] = case
+        out[word, SIGN_KIND] = NO_SIGN
+        if classes[first] == SIGN:
+            out[word, SIGN_KIND] = signs[plain] if plain < len(signs) else OTHER_SIGN
+
+
+# The columns of a text's marks.
+ENDING, QUESTIONS, SENTENCES, FIRST_CASE, COLONS, BRACKETS, OTHER_SIGNS = range(7)
+_MARKS = 7
+
+
+@kernel
+def read_traits(traits: Array, rows: Array, offsets: Array) -> tuple[Array, Array, Array]:
+    """Each token's kind, whether it is a word at all, and each text's marks."""
+    kinds = np.empty(len(rows), np.uint8)
+    is_word = np.empty(len(rows), np.bool_)
+    marks = np.zeros((len(offsets) - 1, _MARKS), np.int32)
+    for text in range(len(marks)):
+        ending = NO_SIGN
+        words = 0
+        marks[text, FIRST_CASE] = CASELESS
+        for token in range(offsets[text], offsets[text + 1]):
+            kind = int(traits[rows[token], KIND])
+            sign = int(traits[rows[token], SIGN_KIND])
+            case = int(traits[rows[token], CASE])
+            is_word[token] = sign == NO_SIGN
+            if sign == NO_SIGN:
+                starts_sentence = not words or (FULL_STOP <= ending <= EXCLAMATION and case != LOWER and kind != NUMBER)
+                if case == CAPITAL and kind != FUNCTION and (not starts_sentence or kind == RARE):
+                    kind = NEW_NAME if kind <= SCARCE else NAME
+                if not words:
+                    marks[text, FIRST_CASE] = case
+                marks[text, SENTENCES] += starts_sentence
+                words += 1
+                ending = NO_SIGN
+            elif sign <= COLON:
+                ending = sign
+            marks[text, QUESTIONS] |= sign == QUESTION
+            if COLON <= sign <= OTHER_SIGN:
+                marks[text, COLONS + sign - COLON] += 1
+            kinds[token] = kind
+        marks[text, ENDING] = ending
+    return kinds, is_word, marks

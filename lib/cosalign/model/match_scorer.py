@@ -1,0 +1,204 @@
+"""The scorer of version 2: word-by-word matches, numbers, names, negation and lengths, under any markup.
+
+What a match is worth is measured for each model. That puts every model's evidence on one scale, so a single network,
+trained once on judged crawls, weighs it for all.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from cosalign.core.embed.embedding import TableEmbedder
+from cosalign.core.embed.pooling import empty_rows
+from cosalign.core.match.evidence import FEATURES, MATCHED_WORDS, number_features, punctuation_features, side_features
+from cosalign.core.match.matches import MatchWords, best_cosines
+from cosalign.core.match.negation import NegationTest, negation_strengths
+from cosalign.core.match.network import ScoringNetwork
+from cosalign.core.match.numbers import number_counts
+from cosalign.core.match.traits import TraitsTable, read_traits
+from cosalign.core.match.word_odds import BestMatches, WordOdds
+from cosalign.core.runtime.arrays import Array, Floats, Strings, owners_of
+from cosalign.core.text.markup import bare_text
+from cosalign.core.text.pairs import Langs, Pairs, padded_lengths
+from cosalign.formats.store.blobs import Blob, Blobs, arrays_of, blobs_under, prefixed
+from cosalign.model.encoder import Encoder
+from cosalign.model.scorer import DEFAULT_THRESHOLD, Scorer
+from cosalign.model.words.source import OnDemand, Stored
+
+
+@dataclass(frozen=True)
+class SideStatistics:
+    odds: WordOdds
+    negation: NegationTest
+    log_length: float  # beside the pivot's
+
+
+@dataclass(frozen=True)
+class PairStatistics:
+    """How right pairs in two languages look under a model."""
+
+    left: SideStatistics
+    right: SideStatistics
+    cosine: float
+    chance_cosine: float
+
+    def stored(self) -> Stored:
+        settings: dict[str, Any] = {"cosine": self.cosine, "chance_cosine": self.chance_cosine}
+        blobs: dict[str, Blob] = {}
+        for name, side in (("left", self.left), ("right", self.right)):
+            settings[name] = {"negation": asdict(side.negation), "log_length": side.log_length}
+            blobs |= prefixed(name, {key: Blob.of(array) for key, array in vars(side.odds).items()})
+        return Stored(settings, blobs)
+
+    @classmethod
+    def open(cls, settings: Mapping[str, Any], blobs: Blobs) -> PairStatistics:
+        def side(name: str) -> SideStatistics:
+            odds = WordOdds(**{key: np.array(blob.array) for key, blob in blobs_under(name, blobs).items()})
+            return SideStatistics(odds, NegationTest(**settings[name]["negation"]), settings[name]["log_length"])
+
+        return cls(side("left"), side("right"), settings["cosine"], settings["chance_cosine"])
+
+
+@dataclass(frozen=True)
+class SideReading:
+    """One side of some pairs."""
+
+    texts: Strings  # bare
+    vectors: Floats
+    words: MatchWords  # without signs
+    kinds: Array
+    marks: Array
+
+
+@dataclass(frozen=True)
+class PairReading:
+    left: SideReading
+    right: SideReading
+    left_best: BestMatches
+    right_best: BestMatches
+
+    @property
+    def cosines(self) -> Floats:
+        return np.asarray(np.einsum("ij,ij->i", self.left.vectors, self.right.vectors))
+
+    @property
+    def pairs(self) -> Pairs:
+        return Pairs(self.left.texts, self.right.texts)
+
+
+def _first_words(side: SideReading, shares: Array) -> SideReading:
+    offsets = side.words.tokens.offsets
+    owners = owners_of(offsets)
+    kept = np.arange(len(owners)) - offsets[owners] < (np.diff(offsets) * shares)[owners]
+    return replace(side, words=side.words.where(kept), kinds=side.kinds[kept])
+
+
+class MatchScorer(Scorer):
+    version = 2
+    features = FEATURES
+    threshold = DEFAULT_THRESHOLD
+
+    def __init__(self, encoder: Encoder, stored: Stored) -> None:
+        super().__init__(encoder, stored)
+        self._on_demand = OnDemand()
+
+    def pair_group(self, langs: Langs) -> str:
+        return f"{self.encoder.spec.group('pair', langs[0])}_{self.encoder.langs.index(langs[1])}"
+
+    def _compose(self, langs: Langs) -> PairStatistics:
+        """Languages that were never seen together each bring what was measured beside the pivot."""
+        measured = {
+            (first, second): PairStatistics.open(self.stored.settings[group], blobs_under(group, self.stored.blobs))
+            for first, second in product(self.encoder.langs, repeat=2)
+            if (group := self.pair_group((first, second))) in self.stored.settings
+        }
+        if langs in measured:
+            return measured[langs]
+        sides = []
+        pairs = []
+        for lang in langs:
+            beside = next((beside for beside in measured if lang in beside), next(iter(measured)))
+            pairs.append(measured[beside])
+            sides.append(pairs[-1].right if beside[1] == lang else pairs[-1].left)
+        cosine = min(pair.cosine for pair in pairs)
+        return PairStatistics(sides[0], sides[1], cosine, max(pair.chance_cosine for pair in pairs))
+
+    def statistics(self, langs: Langs) -> PairStatistics:
+        return self._on_demand.get(langs, lambda: self._compose(langs))
+
+    def usual_ratio(self, langs: Langs) -> float:
+        if not self.is_in_order(langs):
+            return -self.usual_ratio((langs[1], langs[0]))
+        statistics = self.statistics(langs)
+        return statistics.left.log_length - statistics.right.log_length
+
+    def _traits(self, lang: str) -> TableEmbedder:
+        def make() -> TableEmbedder:
+            arrays = arrays_of(blobs_under(self.encoder.spec.group("kinds", lang), self.stored.blobs))
+            return TableEmbedder(TraitsTable(arrays["keys"], arrays["kinds"], self.encoder.tokenizer.classes))
+
+        return self._on_demand.get(lang, make)
+
+    def _read_side(self, texts: Strings, lang: str) -> SideReading:
+        texts = bare_text(texts)
+        analysis = self.encoder.analyse(texts, lang)
+        tokens = analysis.tokens
+        traits = self._traits(lang).resolve(tokens)
+        kinds, is_word, marks = read_traits(traits.vectors, traits.rows, tokens.offsets)
+        words = MatchWords.of(tokens, analysis.words, analysis.weights)
+        # A run of unspaced characters that has no vector is no word.
+        is_word &= words.has_vector | ~tokens.is_run()
+        return SideReading(texts, analysis.vectors, words.where(is_word), kinds[is_word], marks)
+
+    def read(self, pairs: Pairs, langs: Langs) -> PairReading:
+        """Of one chunk of pairs."""
+        left, right = map(self._read_side, pairs.sides, langs)
+        longest = np.maximum(np.diff(left.words.tokens.offsets), np.diff(right.words.tokens.offsets))
+        if longest.max(initial=0) > MATCHED_WORDS:
+            shares = MATCHED_WORDS / np.maximum(longest, 1)
+            left = _first_words(left, shares)
+            right = _first_words(right, shares)
+        left_offsets = left.words.tokens.offsets
+        right_offsets = right.words.tokens.offsets
+        left_cosines, right_cosines = best_cosines(left.words, right.words)
+        left_best = BestMatches(left_offsets, left.kinds, left_cosines, np.diff(right_offsets))
+        return PairReading(
+            left, right, left_best, BestMatches(right_offsets, right.kinds, right_cosines, np.diff(left_offsets))
+        )
+
+    def negation_strengths(self, side: SideReading) -> Floats:
+        return negation_strengths(side.words, self.stored.blobs["negation"].array)
+
+    def weigh(self, reading: PairReading, langs: Langs) -> Floats:
+        """(pairs, FEATURES)"""
+        usual = self.statistics(langs)
+        left_length, right_length = (padded_lengths(side.texts) for side in (reading.left, reading.right))
+        mismatch = np.abs(np.log(left_length / right_length) - (usual.left.log_length - usual.right.log_length))
+        left_negated = usual.left.negation.verdicts(self.negation_strengths(reading.left))
+        right_negated = usual.right.negation.verdicts(self.negation_strengths(reading.right))
+        left = side_features(reading.left_best, usual.left.odds)
+        right = side_features(reading.right_best, usual.right.odds)
+        of_pair = [
+            (reading.cosines - usual.chance_cosine) / (usual.cosine - usual.chance_cosine),
+            np.minimum(mismatch, 1.5),
+            np.log1p(mismatch * np.sqrt(right_length * math.exp(-usual.right.log_length))),
+            *number_features(number_counts(reading.pairs)),
+            np.maximum(0, -left_negated * right_negated),
+            *punctuation_features(reading.left.marks, reading.right.marks),
+        ]
+        evidence = np.hstack([np.array(of_pair, np.float32).T, np.minimum(left, right), np.maximum(left, right)])
+        evidence[empty_rows(reading.left.vectors) | empty_rows(reading.right.vectors)] = np.nan
+        return evidence
+
+    def _evidence(self, pairs: Pairs, langs: Langs) -> Floats:
+        return self.weigh(self.read(pairs, langs), langs)
+
+    def probabilities(self, evidence: Floats, langs: Langs) -> Floats:
+        blobs = self.stored.blobs
+        return ScoringNetwork(blobs["network.hidden"].array, blobs["network.output"].array).probability(evidence)
