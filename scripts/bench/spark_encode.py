@@ -24,7 +24,8 @@ from pyspark.sql.functions import pandas_udf
 from cosalign.cli import main as cosalign
 from cosalign.core.runtime.arrays import chunks
 from cosalign.core.text.vocabulary import Vocabulary
-from cosalign.model import Encoder
+from cosalign.model.encoder import Encoder
+from cosalign.model.loading import load_model
 
 TOKEN = re.compile(r"[^\W_]+|\S")
 

@@ -17,13 +17,14 @@ from cosalign.core.sparse.dictionary import SpamsCoder, learn_atoms
 from cosalign.core.sparse.lasso import NativeCoder
 from cosalign.core.train import training
 from cosalign.core.train.contrastive import Trainer
-from cosalign.formats.corpus.columns import Request
 from cosalign.formats.corpus.inputs import find_sources
 from cosalign.formats.corpus.parquet import TableWriter, vector_column
+from cosalign.formats.corpus.request import Request
 from cosalign.formats.corpus.splits import Split
 from cosalign.formats.store.storage import Location
 from cosalign.formats.vectors.table import load_table
-from cosalign.model import Encoder
+from cosalign.model.encoder import Encoder
+from cosalign.model.loading import load_model
 
 
 def encoding(args, encoder: Encoder, texts: pa.Array) -> None:

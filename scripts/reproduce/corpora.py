@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import argparse
+import csv
 import json
 import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 
-from cosalign.formats.corpus.columns import Request
 from cosalign.formats.corpus.inputs import find_sources
+from cosalign.formats.corpus.request import Request
 from cosalign.formats.corpus.splits import Split
 
 LANGS = ("es", "de", "fr", "ru", "cs", "fi", "lv", "hu", "zh")
+BASE = "sentence-transformers/LaBSE"
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
@@ -29,6 +32,11 @@ def read(path: Path, langs: Sequence[str]) -> pa.Table:
     sources = find_sources([str(path)], Request(langs=tuple(langs)))
     tables = [batch.rows for source in sources for batch in Split(source).batches()]
     return pa.concat_tables(tables, promote_options="default").combine_chunks()
+
+
+def read_tsv(path: Path) -> pd.DataFrame:
+    """Every column, as text."""
+    return pd.read_csv(path, sep="\t", quoting=csv.QUOTE_NONE, keep_default_na=False, dtype=str)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -13,16 +13,14 @@ from corpora import arguments, news_test, print_table, read
 
 from cosalign.core.runtime.hashing import hash_strings
 from cosalign.core.search.retrieval import rank
-from cosalign.core.text.characters import lower
+from cosalign.core.text.folding import lower
 from cosalign.core.text.tokens import Tokenizer
-from cosalign.formats.corpus.columns import Request
+from cosalign.engine.runner import LocalRunner
 from cosalign.formats.corpus.inputs import find_sources
+from cosalign.formats.corpus.request import Request
 from cosalign.formats.corpus.splits import Split
 from cosalign.formats.vectors.table import load_table
 from cosalign.tasks import fit
-from cosalign.tasks.mapping import fit_maps
-from cosalign.engine.parts import FileCorpus
-from cosalign.engine.runner import LocalRunner
 
 PUBLIC = {"en": "en.word2vec-googlenews", "fr": "fr.fasttext-oscar", "ru": "ru.glove-navec-news", "fi": "fi.floret-mc4"}
 POOLINGS = {"mean": {"pooling": "mean"}} | {

@@ -9,12 +9,12 @@ from itertools import product
 
 from corpora import arguments, print_table
 
+from cosalign.core.train.training import train
 from cosalign.formats.corpus.conllu import read_treebank
-from cosalign.formats.corpus.inputs import find_texts
+from cosalign.formats.corpus.files import find_texts
 from cosalign.formats.vectors.table import load_table
-from cosalign.tasks import sparse_ as sparse
 from cosalign.tasks.sparse.codes import Codes
-from cosalign.tasks.tag.tagger import Tagger, evaluate, train
+from cosalign.tasks.tag.tagger import Tagger
 
 
 def main() -> None:

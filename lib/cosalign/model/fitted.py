@@ -90,7 +90,10 @@ class FittedModel:
 
     def require_scorer(self) -> Scorer:
         if self.scorer is None:
-            raise InputError("the model cannot score: too few sentence pairs were held out when it was fitted")
+            raise InputError(
+                "the model cannot score: it was fitted with too few pairs of whole sentences to learn what a match is "
+                "worth; `filter` with no --model learns that from the corpus"
+            )
         return self.scorer
 
     def _encoder_parts(self) -> Stored:

@@ -40,9 +40,8 @@ class FoldedModel:
     def cost(self) -> int:
         return self.models[0].encoder.cost
 
-    @property
-    def can_score(self) -> bool:
-        return all(model.scorer for model in self.models)
+    def can_score(self, langs: Langs) -> bool:
+        return all(model.scorer and all(map(model.scorer.knows, langs)) for model in self.models)
 
     def by_fold(self, texts: Strings) -> Iterator[tuple[FittedModel, Array]]:
         """Each model, with the mask of the texts that it never saw."""

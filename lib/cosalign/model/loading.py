@@ -19,12 +19,13 @@ from cosalign.model.match_scorer import MatchScorer
 from cosalign.model.report import FitReport
 from cosalign.model.scorer import Scorer
 from cosalign.model.spec import ModelSpec
+from cosalign.model.words.base import BaseWords
 from cosalign.model.words.learned import LearnedWords
 from cosalign.model.words.mapped import PretrainedWords, TransformerWords
 from cosalign.model.words.source import Stored, WordSource
 
 _WORD_SOURCES: dict[str, type[WordSource]] = {
-    source.kind: source for source in (LearnedWords, PretrainedWords, TransformerWords)
+    source.kind: source for source in (LearnedWords, BaseWords, PretrainedWords, TransformerWords)
 }
 _SCORERS: dict[int, type[Scorer]] = {scorer.version: scorer for scorer in (MarginScorer, MatchScorer)}
 

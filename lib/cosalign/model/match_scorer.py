@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -111,20 +112,27 @@ class MatchScorer(Scorer):
     def pair_group(self, langs: Langs) -> str:
         return f"{self.encoder.spec.group('pair', langs[0])}_{self.encoder.langs.index(langs[1])}"
 
-    def _compose(self, langs: Langs) -> PairStatistics:
-        """Languages that were never seen together each bring what was measured beside the pivot."""
-        measured = {
+    @cached_property
+    def _measured(self) -> dict[Langs, PairStatistics]:
+        return {
             (first, second): PairStatistics.open(self.stored.settings[group], blobs_under(group, self.stored.blobs))
             for first, second in product(self.encoder.langs, repeat=2)
             if (group := self.pair_group((first, second))) in self.stored.settings
         }
-        if langs in measured:
-            return measured[langs]
+
+    def knows(self, lang: str) -> bool:
+        return any(lang in langs for langs in self._measured)
+
+    def _compose(self, langs: Langs) -> PairStatistics:
+        """Languages that were never seen together each bring what was measured beside the pivot."""
+        if langs in self._measured:
+            return self._measured[langs]
         sides = []
         pairs = []
         for lang in langs:
-            beside = next((beside for beside in measured if lang in beside), next(iter(measured)))
-            pairs.append(measured[beside])
+            self.check_language(lang)
+            beside = next(beside for beside in self._measured if lang in beside)
+            pairs.append(self._measured[beside])
             sides.append(pairs[-1].right if beside[1] == lang else pairs[-1].left)
         cosine = min(pair.cosine for pair in pairs)
         return PairStatistics(sides[0], sides[1], cosine, max(pair.chance_cosine for pair in pairs))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -81,6 +82,18 @@ class FitReport:
     def from_json(cls, stored: Mapping[str, Any]) -> FitReport:
         report = cls(**{name: stored[name] for name in cls.__dataclass_fields__ if name in stored})
         return replace(report, held_out=[RetrievalFigures.from_json(figures) for figures in stored["held_out"]])
+
+    def __add__(self, added: FitReport) -> FitReport:
+        """With what was measured when a language was added."""
+        return replace(
+            self,
+            rows_kept=self.rows_kept + added.rows_kept,
+            rejected=dict(Counter(self.rejected) + Counter(added.rejected)),
+            pairs={**self.pairs, **added.pairs},
+            coverage={**added.coverage, **self.coverage},
+            held_out=[*self.held_out, *added.held_out],
+            word_pairs={**(self.word_pairs or {}), **(added.word_pairs or {})} or None,
+        )
 
     def was_fitted_on(self, langs: Langs) -> bool:
         return "-".join(langs) in self.pairs or "-".join(reversed(langs)) in self.pairs

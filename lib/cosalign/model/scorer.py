@@ -9,6 +9,7 @@ import numpy as np
 
 from cosalign.core.runtime.arrays import Floats, chunks
 from cosalign.core.text.pairs import Langs, Pairs
+from cosalign.errors import InputError
 from cosalign.model.encoder import Encoder
 from cosalign.model.words.source import Stored
 
@@ -31,6 +32,13 @@ class Scorer(ABC):
 
     @abstractmethod
     def probabilities(self, evidence: Floats, langs: Langs) -> Floats: ...
+
+    def knows(self, lang: str) -> bool:
+        return True
+
+    def check_language(self, lang: str) -> None:
+        if not self.knows(lang):
+            raise InputError(f"the model cannot score {lang}: it was fitted with too few pairs of sentences in it")
 
     def usual_ratio(self, langs: Langs) -> float | None:
         """The logarithm of how much longer a text in the first language is, if the scorer knows."""

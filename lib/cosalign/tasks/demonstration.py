@@ -20,7 +20,7 @@ from cosalign.model.encoder import Encoder
 from cosalign.model.fitted import FittedModel
 from cosalign.tasks.encode.vectors import EncodeTask, VectorFormat, encode
 from cosalign.tasks.fit.files import save_model
-from cosalign.tasks.fit.model import choose_spec, fit_table_model, training_sample
+from cosalign.tasks.fit.model import fit_table, training_sample
 from cosalign.tasks.fit.settings import FitSettings
 
 _SHOWN = 5
@@ -63,7 +63,7 @@ def demonstrate(inputs: Inputs, out: str | None, overwrite: bool, execution: Exe
     pairing = settings.pairing()
     with scratch_job() as job:
         sample = training_sample(PartedCorpus(cut(sources, job), job), pairing, settings, max_rejected=None)
-    model = fit_table_model(choose_spec(sample.langs, settings), pairing.tokenizer, sample, settings)
+    model = fit_table(sample, pairing.tokenizer, settings)
     save_model(model, folder / "model", overwrite)
     if list(inputs.paths) == ["-"]:
         inputs = replace(inputs, paths=[sources[0].streams[0].location.uri])  # a pipe can be read only once

@@ -76,6 +76,13 @@ class LearnedTable(Table):
     def lists(self, words: Strings) -> Array:
         return np.asarray(self.rows_of(hash_strings(fold(words))) != MISSING)
 
+    def over(self, other: LearnedTable) -> LearnedTable:
+        """One table, with the other's rows for the features that this one lacks."""
+        lacking = self.rows_of(other.keys) < 0
+        keys = np.concatenate([self.keys, other.keys[lacking]])
+        order = np.argsort(keys)
+        return LearnedTable(keys[order], np.concatenate([self.rows, other.rows[lacking]])[order], self._classes)
+
     def entries(self, words: Strings) -> Entries:
         folded = fold(words)
         keys, offsets, optional = features(folded, self._classes)

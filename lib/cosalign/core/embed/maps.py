@@ -77,7 +77,7 @@ def _whitening(covariance: Array) -> Array:
     return np.asarray(directions / np.sqrt(np.maximum(values, 1e-12)) @ directions.T)
 
 
-def _leading(square: Array, count: int) -> tuple[Array, Array]:
+def leading_directions(square: Array, count: int) -> tuple[Array, Array]:
     """The largest eigenvalues and their vectors, each with its largest entry positive, whatever LAPACK chose."""
     values, vectors = np.linalg.eigh(square)
     values = np.maximum(values[::-1][:count], 0)
@@ -91,7 +91,7 @@ def procrustes_maps(moments: Mapping[str, Moments], pivot: str, dim: int | None 
     spread = sum(sums.yy for sums in moments.values())
     if dim is None or dim >= len(np.asarray(spread)):
         return maps
-    main = _leading(np.asarray(spread), dim)[1]
+    main = leading_directions(np.asarray(spread), dim)[1]
     return {lang: _map(main if rotation.matrix is None else rotation.matrix @ main) for lang, rotation in maps.items()}
 
 
@@ -111,6 +111,17 @@ def whitened_maps(moments: Mapping[str, Moments], pivot: str, dim: int) -> dict[
         white = _whitening(sums.xx / sums.count - np.outer(mean, mean))
         fits[lang] = mean, white, white @ (sums.xy / sums.count - np.outer(mean, sums.y / sums.count)) @ pivot_white
     dim = min(dim, max(len(mean) for mean, _, _ in fits.values()))
-    values, directions = _leading(np.sum([cross.T @ cross * share for _, _, cross in fits.values()], axis=0), dim)
+    values, directions = leading_directions(
+        np.sum([cross.T @ cross * share for _, _, cross in fits.values()], axis=0), dim
+    )
     maps = {lang: _map(white @ cross @ directions, mean) for lang, (mean, white, cross) in fits.items()}
     return maps | {pivot: _map(pivot_white @ directions * np.sqrt(values), pivot_mean)}
+
+
+def affine(moments: Moments) -> Map:
+    """Ridge regression, with a shift."""
+    x_mean = moments.x / moments.count
+    y_mean = moments.y / moments.count
+    spread = _ridged(moments.xx / moments.count - np.outer(x_mean, x_mean), RIDGE)
+    matrix = np.linalg.solve(spread, moments.xy / moments.count - np.outer(x_mean, y_mean))
+    return Map(np.ascontiguousarray(matrix, np.float32), (y_mean - x_mean @ matrix).astype(np.float32))

@@ -1,4 +1,4 @@
-"""What speaks for and against a pair, as named features. Stored networks depend on them: a change needs a new version."""
+"""What speaks for and against a pair. Stored networks depend on these features: a change needs a new version."""
 
 from __future__ import annotations
 

@@ -148,13 +148,6 @@ def _spans(tokens: Tokens) -> Spans:
     return tokens.data, tokens.hashes, tokens.starts, tokens.stops, tokens.offsets
 
 
-def copied_share(first: Tokens, second: Tokens, classes: Array) -> Floats:
-    """The share of letters in words that stand unchanged on the other side; the greater of the two."""
-    a = _spans(first)
-    b = _spans(second)
-    return np.asarray(np.maximum(_surface(a, b, classes)[:, 0], _surface(b, a, classes)[:, 0]))
-
-
 def margin_evidence(a: MarginSide, b: MarginSide, classes: Array) -> Floats:
     """(pairs, FEATURES)"""
     cosine = np.einsum("ij,ij->i", a.vectors, b.vectors)

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -100,3 +101,8 @@ def chunks(*columns: Strings, rows: int = CHUNK_ROWS) -> Iterator[slice]:
     """Runs of rows whose tokens and vectors stay in the processor's cache from one kernel to the next."""
     offsets = np.sum([string_buffers(texts)[1] for texts in columns], axis=0)
     return bounded_spans(offsets, rows, _CHUNK_BYTES)
+
+
+def holds(texts: Strings, pattern: str) -> Array:
+    """Which texts match a pattern of RE2's."""
+    return as_mask(pc.match_substring_regex(texts, pattern))

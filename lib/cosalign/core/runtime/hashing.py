@@ -131,15 +131,21 @@ def number_distinct(keys: Array) -> tuple[Array, Array]:
     return numbers, firsts[:count].copy()
 
 
+@inlined
+def position_of(sorted_keys: Array, directory: Array, key: Any) -> int:
+    """`directory` says where the keys with each value of the highest bits begin."""
+    bucket = np.int64(key >> np.uint64(48))
+    position = MISSING
+    for candidate in range(directory[bucket], directory[bucket + 1]):
+        position = candidate if sorted_keys[candidate] == key else position
+    return position
+
+
 @kernel
 def _find(sorted_keys: Array, directory: Array, keys: Array) -> Array:
-    out = np.full(len(keys), MISSING, np.int32)
+    out = np.empty(len(keys), np.int32)
     for i in range(len(keys)):
-        bucket = np.int64(keys[i] >> np.uint64(48))
-        for position in range(directory[bucket], directory[bucket + 1]):
-            if sorted_keys[position] == keys[i]:
-                out[i] = position
-                break
+        out[i] = position_of(sorted_keys, directory, keys[i])
     return out
 
 
@@ -147,10 +153,8 @@ class SortedKeys:
     """Positions in a sorted array of hashes, which may be memory-mapped; ready at once at any size."""
 
     def __init__(self, keys: Array) -> None:
-        self._keys = frozen(keys)
-        self._directory = np.append(
-            np.searchsorted(keys, np.arange(1 << 16, dtype=np.uint64) << np.uint64(48)), len(keys)
-        )
+        starts = np.searchsorted(keys, np.arange(1 << 16, dtype=np.uint64) << np.uint64(48))
+        self.arrays = frozen(keys), np.append(starts, len(keys))
 
     def find(self, keys: Array) -> Array:
-        return _find(self._keys, self._directory, keys)
+        return _find(*self.arrays, keys)

@@ -1,1 +1,1 @@
-"""Text before it has vectors: characters, tokens, word counts and spelling."""
+"""Text before it has vectors: characters, tokens, word counts and languages."""

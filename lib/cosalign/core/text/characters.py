@@ -17,6 +17,7 @@ CODE_POINTS = 0x110000
 # Han and kana; then Thai, Lao, Tibetan, Myanmar and Khmer, whose letters say less, so longer runs are taken.
 _IDEOGRAPHS = ((0x3005, 0x3007), (0x3040, 0x30FF), (0x31F0, 0x31FF), (0x3400, 0x9FFF), (0xF900, 0xFAFF))
 _UNSPACED = ((0x0E00, 0x0FFF), (0x1000, 0x109F), (0x1780, 0x17FF))
+UNSPACED_RUN = r"^[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]\pM*\pL"
 _SKIN_TONES = range(0x1F3FB, 0x1F400)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cosalign.core.runtime.arrays import Array, Strings, as_mask, string_buffers
+from cosalign.core.runtime.arrays import Array, Strings, as_mask, holds, string_buffers
 from cosalign.core.runtime.jit import kernel
 
 # The patterns here are RE2's, which Arrow runs in linear time.
@@ -32,10 +32,6 @@ _MAY_HOLD_NO_TEXT = r"[<{%@]|/ ?/|www\.|__"
 # UTF-8 that was read in a code page: a lead byte's letter, and then a sign that no word has there.
 _MAY_BE_MOJIBAKE = r"[Â-ðĂĹÎ-ÑРСГ√‚][\x{80}-\x{bf}€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸЂ-Џђ-џ§©]|Ã |‚Ä"
 _LOST_CHARACTER = r"\x{fffd}|ï¿½"
-
-
-def _holds(texts: Strings, pattern: str) -> Array:
-    return as_mask(pc.match_substring_regex(texts, pattern))
 
 
 def _rows_with_bytes(texts: Strings, signs: bytes) -> Array:
@@ -77,7 +73,7 @@ def _unescape(text: str) -> str:
 
 
 def _strip_markup(texts: Strings) -> Strings:
-    texts = _changed(texts, _holds(texts, _ENTITY), _in_python(_unescape))
+    texts = _changed(texts, holds(texts, _ENTITY), _in_python(_unescape))
     stripped = pc.replace_substring_regex(pc.replace_substring_regex(texts, _INLINE_TAG, ""), _BLOCK_TAG, " ")
     return pc.if_else(pc.equal(stripped, texts), texts, pc.utf8_trim_whitespace(stripped))
 
@@ -90,7 +86,7 @@ def without_markup(texts: Strings) -> Strings:
 def _strip_the_rest(texts: Strings) -> Strings:
     texts = pc.replace_substring(_strip_markup(texts), " @-@ ", "-")
     return _changed(
-        texts, _holds(texts, _MAY_HOLD_NO_TEXT), lambda rest: pc.replace_substring_regex(rest, _NO_TEXT, " ")
+        texts, holds(texts, _MAY_HOLD_NO_TEXT), lambda rest: pc.replace_substring_regex(rest, _NO_TEXT, " ")
     )
 
 
@@ -101,7 +97,7 @@ def bare_text(texts: Strings) -> Strings:
 
 
 def _decoded_again(texts: Strings) -> Strings:
-    if not (suspects := _holds(texts, _MAY_BE_MOJIBAKE)).any():
+    if not (suspects := holds(texts, _MAY_BE_MOJIBAKE)).any():
         return texts
     from ftfy import fix_encoding
 
@@ -111,7 +107,7 @@ def _decoded_again(texts: Strings) -> Strings:
 def is_garbled(texts: Strings) -> Array:
     """Whether a text was decoded in the wrong encoding, or has lost a character."""
     decoded = _decoded_again(texts)
-    lost = _holds(texts, _LOST_CHARACTER)
+    lost = holds(texts, _LOST_CHARACTER)
     return lost if decoded is texts else lost | as_mask(pc.not_equal(decoded, texts))
 
 

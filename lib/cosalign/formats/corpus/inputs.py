@@ -119,6 +119,10 @@ def _aligned(plain: Sequence[_Candidate], request: Request) -> Iterator[Source]:
             raise InputError(f"{group[0][0].stream}: needs {need}{among}, but by their names they are in {have}")
         langs = [lang for _, lang in wanted]
         labels = langs if request.expected else languages.short_labels(langs)
+        if request.unaligned:
+            for (candidate, _), label in zip(wanted, labels, strict=True):
+                yield plain_text([candidate.stream], [label], candidate.partitions)
+            continue
         yield plain_text([candidate.stream for candidate, _ in wanted], labels, wanted[0][0].partitions)
 
 

@@ -15,6 +15,7 @@ STAGING = "_staging"
 
 FORMAT_VERSIONS = {
     "table": 1,
+    "base": 1,
     "model": 2,
     "codes": 2,
     "tagger": 2,
@@ -24,6 +25,9 @@ FORMAT_VERSIONS = {
     "scored": 2,
     "filtered": 2,
     "mined": 2,
+    "aligned": 1,
+    "linked": 1,
+    "lexicon": 1,
 }
 
 Manifest = dict[str, Any]

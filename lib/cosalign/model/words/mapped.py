@@ -84,6 +84,12 @@ class PretrainedWords(MappedWords):
             blobs |= prefixed(spec.group("table", lang), tables[lang].blobs)
         return cls(spec, tokenizer, Stored({"ngrams": [tables[lang].manifest["ngrams"] for lang in spec.langs]}, blobs))
 
+    def with_table(self, lang: str, table: StoredTable) -> PretrainedWords:
+        """For the last of the spec's languages."""
+        settings = {"ngrams": [*self.stored.settings["ngrams"], table.manifest["ngrams"]]}
+        blobs = {**self.stored.blobs, **prefixed(self.spec.group("table", lang), table.blobs)}
+        return PretrainedWords(self.spec, self.tokenizer, Stored(settings, blobs))
+
     def stored_table(self, lang: str) -> StoredTable:
         ngrams = self.stored.settings["ngrams"][self.spec.langs.index(lang)]
         return StoredTable({"ngrams": ngrams}, self._blobs("table", lang))

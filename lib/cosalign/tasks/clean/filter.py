@@ -33,6 +33,7 @@ from cosalign.tasks.clean.recut import ScoredInput, scored_input
 from cosalign.tasks.clean.report_sample import ReportSample
 from cosalign.tasks.clean.score import with_score
 from cosalign.tasks.clean.settings import FilterSettings
+from cosalign.tasks.clean.shift import check_shift, warn_of_shift
 from cosalign.tasks.clean.stages import JudgedPart, Verdicts, cut_at, judge_corpus, write_verdicts
 from cosalign.tasks.fit.files import save_model
 from cosalign.tasks.fit.model import fit_corpus
@@ -76,12 +77,16 @@ class _FilterJob:
         return RowLayout.of(with_score(joint_schema(self.sources), column), text_columns(self.sources), column)
 
     def _pair_filter(self, corpus: PartedCorpus) -> PairFilter:
-        if self.model:
-            start = (batch for part in corpus.parts[:3] for batch in islice(part.batches(), 1))
-            return filter_of_model(self.model, self.settings, self.exclusion, start)
-        if self.scored:
+        if self.scored and not self.model:
             return filter_of_scores(corpus, self.settings, self.exclusion, self.scored.is_filtered)
-        return filter_of_corpus(corpus, self.settings, self.exclusion, self.inputs.max_rejected)
+        start = [batch for part in corpus.parts[:1] for batch in islice(part.batches(), 1)]
+        if self.model:
+            for batch in start:
+                warn_of_shift(batch)
+            return filter_of_model(self.model, self.settings, self.exclusion, start)
+        for batch in start:
+            check_shift(corpus, batch)
+        return filter_of_corpus(corpus, self.settings, self.exclusion, self.inputs.max_rejected, corpus.job)
 
     def _scorer_settings(self) -> dict[str, Any]:
         """What scored the rows, and its default threshold."""
@@ -170,6 +175,8 @@ def filter_files(
     settings.check()
     if model:
         model.require_scorer()
+        if settings.training.base and not outputs.save_model:
+            raise InputError("--base is for learning without a model; give --model or --base, not both")
     scored = scored_input(inputs, settings.score_column, guard)
     sources = [] if scored else _open_sources(inputs, model, guard)
     if scored:
@@ -178,6 +185,7 @@ def filter_files(
     langs = tuple(dict.fromkeys(text.lang for text in texts))
     training = replace(settings.training, langs=() if None in langs else tuple(filter(None, langs)))
     settings = replace(settings, training=training)
+    guard.reads("the base", training.base)
     exclusion = Exclusion.read(settings.exclude, model.tokenizer if model else training.pairing().tokenizer, guard)
     work = _FilterJob(inputs, sources, scored, model, exclusion, settings, outputs)
     excluded = {name: Blob.of(keys).digest for name, keys in exclusion.keys.items()}

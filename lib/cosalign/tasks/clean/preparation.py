@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
 
+from cosalign.core.text.language import KNOWN_WORDS
 from cosalign.core.text.pairs import Langs, log_ratios
-from cosalign.core.text.spelling import SPELLED_WORDS
 from cosalign.core.text.tokens import Tokenizer
-from cosalign.engine.parts import Corpus, PartedCorpus
+from cosalign.core.text.vocabulary import Vocabulary
+from cosalign.engine.job import Job
+from cosalign.engine.parts import Corpus
 from cosalign.formats.corpus.records import Batch
 from cosalign.model.fitted import FittedModel
 from cosalign.model.folded import FoldedModel
 from cosalign.tasks.clean.exclusion import Exclusion
-from cosalign.tasks.clean.learning import learn_from_corpus
+from cosalign.tasks.clean.learning import learn_from_corpus, learnable
 from cosalign.tasks.clean.pair_filter import PairFilter
 from cosalign.tasks.clean.rules import RULES, LanguageFacts
 from cosalign.tasks.clean.settings import FilterSettings
-from cosalign.tasks.fit.sampling import TrainingSample, draw_sample
+from cosalign.tasks.fit.sampling import PairSets, TrainingSample, draw_sample
 from cosalign.tasks.fit.survey import survey
 from cosalign.tasks.row_languages import language_pairs
 
@@ -40,17 +42,17 @@ def filter_of_model(
 ) -> PairFilter:
     """`start` is the corpus's first rows. They are read only if the model does not know the usual lengths."""
     scorer = model.require_scorer()
-    known_ratios = {langs: scorer.usual_ratio(langs) for langs in permutations(model.langs, 2)}
+    known_ratios = {langs: scorer.usual_ratio(langs) for langs in permutations(filter(scorer.knows, model.langs), 2)}
     ratios = {langs: ratio for langs, ratio in known_ratios.items() if ratio is not None}
-    vocabularies = {lang: model.vocabulary(lang).compact(SPELLED_WORDS) for lang in model.langs}
+    vocabularies = {lang: model.vocabulary(lang).compact(KNOWN_WORDS) for lang in model.langs}
     facts = LanguageFacts(model.tokenizer, vocabularies, ratios or _measured_ratios(start, model.langs))
     return PairFilter(settings, facts, exclusion, FoldedModel([model]), model.spec.pivot, model.langs)
 
 
-def _facts_of(sample: TrainingSample, tokenizer: Tokenizer) -> LanguageFacts:
-    ratios = {langs: float(np.median(log_ratios(keyed.pairs))) for langs, keyed in sample.pairs.items() if len(keyed)}
-    vocabularies = {lang: words.compact(SPELLED_WORDS) for lang, words in sample.vocabularies.items()}
-    return LanguageFacts(tokenizer, vocabularies, ratios)
+def _facts_of(pair_sets: PairSets, vocabularies: Mapping[str, Vocabulary], tokenizer: Tokenizer) -> LanguageFacts:
+    ratios = {langs: float(np.median(log_ratios(keyed.pairs))) for langs, keyed in pair_sets.items() if len(keyed)}
+    common = {lang: vocabularies[lang].compact(KNOWN_WORDS) for langs in pair_sets for lang in langs}
+    return LanguageFacts(tokenizer, common, ratios)
 
 
 def _sample_of(corpus: Corpus, settings: FilterSettings, size: int, max_rejected: float | None) -> TrainingSample:
@@ -66,14 +68,16 @@ def filter_of_scores(corpus: Corpus, settings: FilterSettings, exclusion: Exclus
         settings = replace(settings, skip=(*settings.skip, *(rule.name for rule in RULES)))
         facts = LanguageFacts(pairing.tokenizer, {}, {})
     else:
-        facts = _facts_of(_sample_of(corpus, settings, _FACT_PAIRS, max_rejected=1), pairing.tokenizer)
+        sample = _sample_of(corpus, settings, _FACT_PAIRS, max_rejected=1)
+        facts = _facts_of(sample.pairs, sample.vocabularies, pairing.tokenizer)
     return PairFilter(settings, facts, exclusion, None, pairing.pivot, tuple(facts.vocabularies) or None)
 
 
 def filter_of_corpus(
-    corpus: PartedCorpus, settings: FilterSettings, exclusion: Exclusion, max_rejected: float | None
+    corpus: Corpus, settings: FilterSettings, exclusion: Exclusion, max_rejected: float | None, job: Job
 ) -> PairFilter:
     sample = _sample_of(corpus, settings, settings.training.sample, max_rejected)
-    facts = _facts_of(sample, settings.training.pairing().tokenizer)
-    model = learn_from_corpus(corpus, sample, facts, settings)
+    pair_sets = learnable(sample, settings)
+    facts = _facts_of(pair_sets, sample.vocabularies, settings.training.pairing().tokenizer)
+    model = learn_from_corpus(pair_sets, facts, settings, job)
     return PairFilter(settings, facts, exclusion, model, model.spec.pivot, model.spec.langs)

@@ -11,14 +11,16 @@ from typing import ClassVar
 import numpy as np
 import pyarrow.compute as pc
 
-from cosalign.core.match.margin_evidence import copied_share
+from cosalign.core.match.numbers import number_counts, numbers_conflict
 from cosalign.core.runtime.arrays import Array
-from cosalign.core.text.keys import is_copied, sentence_keys
+from cosalign.core.text.keys import copied_shares, is_copied, sentence_keys
+from cosalign.core.text.language import LanguageTest, LanguageWords
 from cosalign.core.text.markup import bare_text, is_garbled
 from cosalign.core.text.pairs import Langs, Pairs, log_ratios
-from cosalign.core.text.spelling import Spelling, is_foreign
 from cosalign.core.text.tokens import Tokenizer, Tokens
 from cosalign.core.text.vocabulary import Vocabulary
+from cosalign.formats import languages
+from cosalign.model.words.source import OnDemand
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,12 @@ class PairTexts:
     @cached_property
     def tokens(self) -> tuple[Tokens, Tokens]:
         return self.tokenizer.scan(self.bare.left), self.tokenizer.scan(self.bare.right)
+
+    @cached_property
+    def copied(self) -> tuple[Array, Array]:
+        """Which tokens stand on the other side too."""
+        left, right = self.tokens
+        return is_copied(left, right), is_copied(right, left)
 
     @cached_property
     def keys(self) -> tuple[Array, Array]:
@@ -89,8 +97,13 @@ class CopyRule(Rule):
     _MOST_COPIED = 0.8
 
     def mask(self, pairs: PairTexts) -> Array:
-        is_same = pairs.keys[0] == pairs.keys[1]
-        return np.asarray(is_same | (copied_share(*pairs.tokens, pairs.tokenizer.classes) > self._MOST_COPIED))
+        classes = pairs.tokenizer.classes
+        left, right = (copied_shares(*side, classes) for side in zip(pairs.tokens, pairs.copied, strict=True))
+        return np.asarray(
+            (pairs.keys[0] == pairs.keys[1])
+            | (np.minimum(left, right) > self._MOST_COPIED)
+            | (np.maximum(left, right) == 1)
+        )
 
 
 class LengthRule(Rule):
@@ -110,15 +123,30 @@ class LanguageRule(Rule):
     name = reason = "wrong_language"
 
     @cached_property
-    def _spellings(self) -> dict[str, Spelling]:
-        return {lang: Spelling(words, self.facts.tokenizer) for lang, words in self.facts.vocabularies.items()}
+    def _on_demand(self) -> OnDemand:
+        return OnDemand()
+
+    def _words(self, lang: str) -> LanguageWords:
+        language = languages.recognise(lang)
+        code = language.language if language else None
+        return self._on_demand.get(lang, lambda: LanguageWords(self.facts.vocabularies[lang], code))
+
+    def _test(self, lang: str, other: str) -> LanguageTest:
+        return self._on_demand.get((lang, other), lambda: LanguageTest(self._words(lang), self._words(other)))
 
     def mask(self, pairs: PairTexts) -> Array:
-        left, right = pairs.tokens
-        first, second = (self._spellings[lang] for lang in pairs.langs)
-        # Names and numbers stand on both sides, and say nothing of the language.
-        is_left_foreign = is_foreign(left, is_copied(left, right), first, second)
-        return np.asarray(is_left_foreign | is_foreign(right, is_copied(right, left), second, first))
+        first, second = pairs.langs
+        is_left_foreign = self._test(first, second).is_foreign(pairs.tokens[0], pairs.copied[0])
+        return np.asarray(is_left_foreign | self._test(second, first).is_foreign(pairs.tokens[1], pairs.copied[1]))
 
 
-RULES: tuple[type[Rule], ...] = (GarbledRule, CopyRule, LengthRule, LanguageRule)
+class NumbersRule(Rule):
+    """Each side has a number that the other lacks, in any form."""
+
+    name = reason = "numbers"
+
+    def mask(self, pairs: PairTexts) -> Array:
+        return numbers_conflict(number_counts(pairs.bare))
+
+
+RULES: tuple[type[Rule], ...] = (GarbledRule, CopyRule, LengthRule, LanguageRule, NumbersRule)

@@ -10,13 +10,15 @@ from cosalign.engine.parts import PartedCorpus, cut
 from cosalign.engine.rows import Inputs
 from cosalign.engine.runner import Execution
 from cosalign.errors import InputError
-from cosalign.formats.corpus.records import input_languages, streams_of
+from cosalign.formats.corpus.records import Source, input_languages, streams_of
 from cosalign.formats.store.guard import Guard
 from cosalign.formats.store.manifest import Manifest
 from cosalign.formats.store.output import writing
 from cosalign.formats.store.storage import Location
 from cosalign.model.fitted import FittedModel
+from cosalign.model.loading import load_model
 from cosalign.model.report import FitReport
+from cosalign.tasks.fit.extension import extend_model
 from cosalign.tasks.fit.model import fit_corpus
 from cosalign.tasks.fit.settings import FitSettings
 
@@ -42,6 +44,16 @@ def _check_accuracy(report: FitReport, least: float | None) -> None:
         raise InputError(f"held-out P@1 is {accuracy:.1f}, under --min-accuracy {least:g}; no model was saved")
 
 
+def _sources(inputs: Inputs, settings: FitSettings, guard: Guard) -> list[Source]:
+    if not inputs.paths:
+        if settings.is_mapped or not settings.dictionaries:
+            raise InputError("INPUT is required, unless a table is to be learned from a --dictionary alone")
+        return []
+    inputs = replace(inputs, request=replace(inputs.request, unaligned=settings.unaligned))
+    known = [] if settings.extend else list(settings.vectors)
+    return inputs.asking(1 if settings.unaligned else 2, known).sources(guard)
+
+
 def fit_files(
     inputs: Inputs,
     settings: FitSettings,
@@ -55,13 +67,19 @@ def fit_files(
     guard.reads("a word list", *settings.dictionaries.values())
     guard.reads("an encoder", settings.transformer, settings.base)
     guard.reads("the model to extend", settings.extend)
-    sources = inputs.asking(least=2, known=list(settings.vectors)).sources(guard)
-    settings = replace(settings, langs=input_languages(sources))
+    extended = load_model(settings.extend) if settings.extend else None
+    sources = _sources(inputs, settings, guard)
+    settings = replace(settings, langs=input_languages(sources) if sources else inputs.request.langs)
     beside = stamps_of([*settings.vectors.values(), *settings.dictionaries.values(), settings.extend])
+    cost = extended.encoder.cost if extended else settings.cost
 
     def work(job: Job) -> Finished[FitResult]:
-        job = job.reading(streams_of(sources), settings.cost)
-        model = fit_corpus(PartedCorpus(cut(sources, job, settings.cost), job), settings, inputs.max_rejected)
+        job = job.reading(streams_of(sources), cost)
+        corpus = PartedCorpus(cut(sources, job, cost), job) if sources else None
+        if extended:
+            model = extend_model(extended, corpus, settings, inputs.max_rejected)
+        else:
+            model = fit_corpus(corpus, settings, inputs.max_rejected)
         _check_accuracy(model.report, min_accuracy)
         return stored_model(model, job.staging)
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from cosalign.core.embed.maps import Map, Moments, procrustes_maps, whitened_maps
+from cosalign.core.embed.maps import Map, Moments, affine, orthogonal, procrustes_maps, whitened_maps
 from cosalign.core.embed.pooling import make_unit
 from cosalign.core.match.alignment import align
 from cosalign.core.runtime.arrays import Array, Floats, Strings, chunks, spans
@@ -140,6 +141,20 @@ def fit_mapped(
     used = {f"{lang}-{pivot}": int(sums.count) for lang, sums in sorted(moments.items())}
     report = FitReport(pairs=used, map_from=settings.map_source, pairs_given=pairs_given)
     return words.with_maps(_solve(moments, words.spec, settings)), report
+
+
+def map_beside(words: MappedWords, lang: str, pair_sets: Sequence[tuple[str, Pairs]]) -> Map:
+    """A new language's map into the shared space. Each set has the language of its right sides."""
+    encoder = Encoder.of(words)
+    parts = (
+        _moments(_pooled(words, pairs.left[span], lang), encoder.encode(pairs.right[span], old))
+        for old, pairs in pair_sets
+        for span in chunks(*pairs.sides)
+    )
+    moments = functools.reduce(Moments.__add__, parts)
+    if not moments.count:
+        raise InputError(f"no pair with {lang} has a word of each table; are these the right vectors?")
+    return orthogonal(moments) if words.spec.recipe == "paper" else affine(moments)
 
 
 def load_tables(paths: Mapping[str, str]) -> dict[str, StoredTable]:

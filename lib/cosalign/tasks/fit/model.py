@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from cosalign.core.runtime.arrays import Array
+from cosalign.core.text.pairs import Langs, Pairs
 from cosalign.core.text.tokens import Tokenizer
 from cosalign.core.text.vocabulary import Vocabulary
 from cosalign.engine.parts import Corpus
@@ -22,12 +23,13 @@ from cosalign.model.spec import ModelSpec
 from cosalign.model.words.mapped import MappedWords, PretrainedWords, TransformerWords
 from cosalign.model.words.source import WordSource
 from cosalign.tasks.evaluate.retrieval import retrieval
-from cosalign.tasks.fit.learned import fit_learned
+from cosalign.tasks.fit.learner import Learned, Learner
 from cosalign.tasks.fit.mapped import fit_mapped, load_tables, warn_of_wrong_tables
 from cosalign.tasks.fit.sampling import TrainingSample, draw_sample
 from cosalign.tasks.fit.scoring import fit_scorer
 from cosalign.tasks.fit.settings import FitSettings
 from cosalign.tasks.fit.survey import Pairing, survey
+from cosalign.tasks.fit.word_lists import read_word_lists, with_listed_words
 
 log = logging.getLogger(__name__)
 
@@ -87,12 +89,30 @@ def complete(encoder: Encoder, sample: TrainingSample, settings: FitSettings, re
     return FittedModel(encoder, fit_scorer(encoder, sample), text, measure(encoder, sample, settings, report))
 
 
-def fit_table_model(
-    spec: ModelSpec, tokenizer: Tokenizer, sample: TrainingSample, settings: FitSettings
-) -> FittedModel:
-    words, epochs = fit_learned(spec, tokenizer, sample, settings)
-    report = FitReport(pairs={"-".join(langs): len(keyed) for langs, keyed in sample.pairs.items()}, epochs=epochs)
-    return complete(Encoder.of(words), sample, settings, report)
+def fit_table(sample: TrainingSample, tokenizer: Tokenizer, settings: FitSettings) -> FittedModel:
+    pivot = choose_spec(sample.langs, settings).pivot if sample.pairs else settings.choose_pivot()
+    word_lists = read_word_lists(settings.dictionaries, pivot, sample.vocabularies)
+    vocabularies = with_listed_words(sample.vocabularies, word_lists, tokenizer)
+    if settings.base and (textless := vocabularies.keys() - sample.vocabularies.keys()):
+        raise InputError(f"--base needs some text in each language, and there is none in {min(textless)}")
+    present = list(dict.fromkeys([*sample.langs, *vocabularies]))
+    langs = tuple(dict.fromkeys([*settings.langs, *present])) if settings.langs else ()
+    spec = choose_spec(present, replace(settings, langs=langs))
+    has_pairs = bool(sample.pairs or word_lists)
+    learner = Learner.of(
+        spec, tokenizer, vocabularies, settings, from_spelling=settings.unaligned, base_alone=not has_pairs
+    )
+    learned = learner.trained(sample, list(word_lists.values())) if has_pairs else Learned(learner.untrained())
+    report = report_of_training(sample, word_lists, learned.epochs)
+    return complete(learned.encoder, replace(sample, vocabularies=vocabularies), settings, report)
+
+
+def report_of_training(sample: TrainingSample, word_lists: Mapping[Langs, Pairs], epochs: int | None) -> FitReport:
+    return FitReport(
+        pairs={"-".join(langs): len(keyed) for langs, keyed in sample.pairs.items()},
+        word_pairs={"-".join(langs): len(pairs) for langs, pairs in word_lists.items()} or None,
+        epochs=epochs,
+    )
 
 
 def is_near_chance(figures: RetrievalFigures) -> bool:
@@ -101,7 +121,7 @@ def is_near_chance(figures: RetrievalFigures) -> bool:
 
 def warn_of_accuracy(report: FitReport) -> None:
     if not report.held_out:
-        log.warning("no sentence pairs could be held out: the model's accuracy is unknown")
+        log.warning("no sentence pairs could be held out: the model's accuracy is unknown, and it cannot score")
     for figures in filter(is_near_chance, report.held_out[::2]):
         log.warning(
             f"held-out accuracy from {figures.source} to {figures.target} is near chance ({figures.cosine.p1:.1f}%): "
@@ -119,9 +139,13 @@ def _with_input_labels(settings: FitSettings) -> FitSettings:
 
 
 def training_sample(
-    corpus: Corpus, pairing: Pairing, settings: FitSettings, max_rejected: float | None
+    corpus: Corpus | None, pairing: Pairing, settings: FitSettings, max_rejected: float | None
 ) -> TrainingSample:
+    if corpus is None:
+        return TrainingSample({}, {}, {})
     surveyed = survey(corpus, pairing, max_rejected)
+    if pairing.unaligned:
+        return TrainingSample({}, {}, surveyed.words, surveyed.counts)
     size = settings.sample
     if settings.is_mapped:
         # Maps are fitted on the whole corpus; the sample serves only the scorer, or the word aligner.
@@ -134,14 +158,16 @@ def training_sample(
     return sample
 
 
-def fit_corpus(corpus: Corpus, settings: FitSettings, max_rejected: float | None = None) -> FittedModel:
+def fit_corpus(corpus: Corpus | None, settings: FitSettings, max_rejected: float | None = None) -> FittedModel:
+    """Word lists need no corpus."""
     settings.check()
     settings = _with_input_labels(settings)
     tables = load_tables(settings.vectors)
     pairing = settings.pairing()
     sample = training_sample(corpus, pairing, settings, max_rejected)
-    spec = choose_spec(sample.langs, settings)
     if settings.is_mapped:
+        assert corpus
+        spec = choose_spec(sample.langs, settings)
         words: MappedWords
         if settings.transformer:
             words = TransformerWords.of(spec, pairing.tokenizer, settings.transformer, settings.layer)
@@ -150,7 +176,7 @@ def fit_corpus(corpus: Corpus, settings: FitSettings, max_rejected: float | None
         words, report = fit_mapped(words, corpus, pairing, sample, settings)
         model = complete(Encoder.of(words), sample, settings, report)
     else:
-        model = fit_table_model(spec, pairing.tokenizer, sample, settings)
+        model = fit_table(sample, pairing.tokenizer, settings)
     if tables:
         warn_of_wrong_tables(model)
     warn_of_accuracy(model.report)

@@ -58,7 +58,7 @@ class TrainingSample:
 
     @property
     def langs(self) -> list[str]:
-        return list(dict.fromkeys(lang for pair in self.pairs for lang in pair))
+        return list(dict.fromkeys(lang for pair in self.pairs for lang in pair) or self.vocabularies)
 
     def texts(self, lang: str) -> Strings:
         """The language's side of its largest set of pairs."""

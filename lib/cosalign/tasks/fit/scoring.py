@@ -17,6 +17,7 @@ from cosalign.core.runtime.arrays import Floats, as_mask, owners_of
 from cosalign.core.runtime.threads import thread_pool
 from cosalign.core.text.folding import fold
 from cosalign.core.text.pairs import Langs, Pairs, log_ratios, padded_lengths
+from cosalign.core.text.tokens import Tokenizer
 from cosalign.core.text.vocabulary import MAX_WORDS
 from cosalign.formats import languages
 from cosalign.formats.store.blobs import Blob, prefixed
@@ -76,6 +77,12 @@ def _short_enough(pairs: Pairs) -> Pairs:
     return pairs.where(np.maximum(padded_lengths(pairs.left), padded_lengths(pairs.right)) < 2000)
 
 
+def _has_sentences(pairs: Pairs, tokenizer: Tokenizer) -> bool:
+    """What is measured on a list of words says nothing of sentences."""
+    words = np.minimum(*(np.diff(tokenizer.scan(side).offsets) for side in pairs.sides))
+    return bool((words >= 4).sum() >= max(FEWEST_TO_MEASURE, len(pairs) / 20))
+
+
 def _measure(scorer: MatchScorer, held_out: Pairs, training: Pairs, langs: Langs) -> PairStatistics:
     pairs = _plausible(scorer, held_out, langs)
     right = scorer.read(pairs, langs)
@@ -109,7 +116,7 @@ def fit_scorer(encoder: Encoder, sample: TrainingSample, start: Stored | None = 
     most = 200 if encoder.cost > 1 else _NEGATION_PAIRS
     for langs, keyed in sample.held_out.items():
         held_out = _short_enough(keyed.pairs[:most])
-        if len(held_out) >= FEWEST_TO_MEASURE:
+        if _has_sentences(held_out, encoder.tokenizer):
             training = _short_enough(sample.pairs[langs].pairs[: max(0, most - len(held_out))])
             if not scorer.is_in_order(langs):
                 langs = langs[1], langs[0]

@@ -82,8 +82,8 @@ class FitSettings:
             yield "--unaligned needs --base or --dictionary: something must tie the languages together"
         if self.unaligned and self.is_mapped:
             yield "--unaligned is not for --vectors or --transformer"
-        if self.extend and (self.is_mapped or self.dim or self.coefficients or self.word_chars or self.pivot):
-            yield "--extend keeps the model's own words, --dim, --coefficients, --word-chars and --pivot"
+        if self.extend and any((self.base, self.transformer, self.dim, self.coefficients, self.word_chars, self.pivot)):
+            yield "--extend keeps the model's --base, --transformer, --dim, --coefficients, --word-chars and --pivot"
 
     def check(self) -> None:
         for fault in self._faults():
@@ -101,13 +101,17 @@ class FitSettings:
         count = self.coefficients or 2
         return Pooling.dct(count) if self.is_mapped else Pooling((1.0, *[_ORDER_GAIN] * (count - 1)))
 
-    def learned_width(self) -> int:
+    def learned_width(self, sources: int = 1) -> int:
+        """Of each source's word vectors. By default, a base doubles the sentence vectors' width."""
         coefficients = self.pooled_by().coefficients
         if not self.dim:
             return max(1, DEFAULT_DIM // max(2, coefficients))
-        if self.dim % coefficients:
-            raise InputError(f"--dim must be a multiple of the {coefficients} coefficients of a learned model")
-        return self.dim // coefficients
+        if self.dim % (coefficients * sources):
+            with_base = f", and with a base of {coefficients * sources}" if sources > 1 else ""
+            raise InputError(
+                f"--dim must be a multiple of the {coefficients} coefficients of a learned model{with_base}"
+            )
+        return self.dim // (coefficients * sources)
 
     def check_width(self, width: int) -> None:
         if width * self.pooled_by().coefficients > MAX_POOLED_WIDTH:
@@ -117,4 +121,4 @@ class FitSettings:
 
     def pairing(self) -> Pairing:
         known = self.langs or tuple(self.vectors) or None
-        return Pairing(Tokenizer(class_runs(self.word_chars)), self.choose_pivot(), known)
+        return Pairing(Tokenizer(class_runs(self.word_chars)), self.choose_pivot(), known, unaligned=self.unaligned)

@@ -45,10 +45,11 @@ class Pairing:
     pivot: str
     known: tuple[str, ...] | None = None
     bare: bool = False  # whether markup is taken off
+    unaligned: bool = False  # whether a row's texts are no pairs at all
 
     def pairs(self, batch: Batch) -> Iterator[tuple[Langs, KeyedPairs]]:
         last = next((text for text in batch.texts if text.lang == self.pivot), batch.texts[-1])
-        for text in batch.texts:
+        for text in () if self.unaligned else batch.texts:
             for (first, second), rows in language_pairs(batch, (text, last), self.known) if text != last else ():
                 pairs = Pairs(batch.text(text), batch.text(last)).where(rows)
                 if self.bare:
@@ -59,14 +60,13 @@ class Pairing:
                     yield (first, second), KeyedPairs.of(pairs, self.tokenizer)
 
     def texts(self, batch: Batch) -> Iterator[tuple[str, Strings]]:
-        """Each side of each pair; or the text of a row that has only one."""
-        if len(batch.texts) > 1:
-            for langs, keyed in self.pairs(batch):
-                yield from zip(langs, keyed.pairs.sides, strict=True)
-            return
-        for lang, rows in by_language(batch, batch.texts[0], self.known).items():
-            if lang:
-                yield lang, batch.text(batch.texts[0]).filter(rows)
+        """Each side of each pair, with its language."""
+        for langs, keyed in self.pairs(batch):
+            yield from zip(langs, keyed.pairs.sides, strict=True)
+        for text in batch.texts if self.unaligned else ():
+            for lang, rows in by_language(batch, text, self.known).items():
+                if lang:
+                    yield lang, bare_text(batch.text(text).filter(rows))
 
 
 def boilerplate_among(sentence_keys: Array) -> Array:
@@ -118,7 +118,7 @@ def _survey_batches(pairing: Pairing, count_words: bool, batches: Iterator[Batch
     for batch in batches:
         batch = without_unknown_languages(batch, pairing.known)
         total.counts.see(batch)
-        texts = [] if len(batch.texts) > 1 else list(pairing.texts(batch))
+        texts = list(pairing.texts(batch)) if pairing.unaligned else []
         for langs, keyed in pairing.pairs(batch):
             sides = np.sort(np.column_stack([keyed.left_keys, keyed.right_keys]))
             total += Survey(sketches={langs: Sketch.of(keyed.keys, sides)})
@@ -156,7 +156,10 @@ def survey(corpus: Corpus, pairing: Pairing, max_rejected: float | None, count_w
     if not total.counts.kept:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in total.counts.rejected.most_common())
         place = next(iter(total.counts.examples.values()), "the input")
-        raise InputError(f"{place}: no pair to fit on" + (f" (rejected: {reasons})" if reasons else ""))
+        raise InputError(
+            f"{place}: no {'text' if pairing.unaligned else 'pair'} to fit on"
+            + (f" (rejected: {reasons})" if reasons else "")
+        )
     if inexact := [lang for lang, words in total.words.items() if not words.is_exact]:
         return replace(total, words={**total.words, **_count_exactly(corpus, pairing, inexact)})
     return total

@@ -51,7 +51,7 @@ def _edges_of(pairs: pa.Table) -> Array:
 
 def _scored(pairs: pa.Table, model: FoldedModel, settings: MineSettings) -> pa.Table:
     """Without those that score too low."""
-    if not model.can_score:
+    if not model.can_score(settings.langs):
         return pairs
     scores = model.score(Pairs(*(one_chunk(pairs[lang]) for lang in settings.langs)), settings.langs)
     return pairs.append_column("score", pa.array(scores)).filter(

@@ -45,7 +45,7 @@ class MineSettings:
     def least_margin(self, model: FoldedModel) -> float:
         if self.threshold is not None:
             return self.threshold
-        return 1.1 if model.can_score else _SURE_MARGIN
+        return 1.1 if model.can_score(self.langs) else _SURE_MARGIN
 
     def least_scores(self, margins: Floats) -> Array | float:
         if self.min_score is not None:

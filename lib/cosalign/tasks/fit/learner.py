@@ -1,0 +1,96 @@
+"""Making encoders for some languages: with no pairs, from a base or from spelling; with pairs, by training a table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from cosalign.core.embed.learned_table import LearnedTable
+from cosalign.core.runtime.threads import thread_pool
+from cosalign.core.text.pairs import Pairs
+from cosalign.core.text.tokens import Tokenizer
+from cosalign.core.text.vocabulary import MAX_WORDS, Vocabulary
+from cosalign.core.train.table_rows import TableStart, spelling_table
+from cosalign.core.train.training import Schedule, TrainingPairs, train
+from cosalign.engine import progress
+from cosalign.formats.vectors.base import load_base
+from cosalign.model.encoder import Encoder
+from cosalign.model.spec import ModelSpec
+from cosalign.model.words.base import BaseWords
+from cosalign.model.words.learned import LearnedWords
+from cosalign.tasks.fit.base import base_weight, with_languages
+from cosalign.tasks.fit.lengths import with_lengths
+from cosalign.tasks.fit.sampling import PairSets, TrainingSample
+from cosalign.tasks.fit.settings import FitSettings
+
+
+@dataclass(frozen=True)
+class Learned:
+    encoder: Encoder
+    epochs: int | None = None
+
+
+def schedule_of(settings: FitSettings) -> Schedule:
+    return Schedule(settings.seed, settings.epochs, watch=partial(progress.showing, unit="pairs"))
+
+
+@dataclass(frozen=True)
+class Learner:
+    spec: ModelSpec
+    vocabularies: Mapping[str, Vocabulary]
+    settings: FitSettings
+    start: TableStart
+    base: BaseWords | None
+
+    @classmethod
+    def of(
+        cls,
+        spec: ModelSpec,
+        tokenizer: Tokenizer,
+        vocabularies: Mapping[str, Vocabulary],
+        settings: FitSettings,
+        from_spelling: bool = False,
+        base_alone: bool = False,
+    ) -> Learner:
+        """`from_spelling` suits vocabularies from much more text than the pairs. A base alone gets all the width."""
+        width = settings.learned_width(sources=2 if settings.base else 1)
+        settings.check_width(width)
+        vocabularies = {lang: vocabularies[lang] for lang in spec.langs}
+        base = None
+        if settings.base:
+            base = BaseWords.of(spec, tokenizer, load_base(settings.base), 2 * width if base_alone else width)
+            base = with_languages(base, vocabularies)
+        common = [vocabulary.head(MAX_WORDS // 2) for vocabulary in vocabularies.values()]
+        table = spelling_table(common, tokenizer.classes, width) if from_spelling and not base_alone else None
+        return cls(spec, vocabularies, settings, TableStart(tokenizer, width, common, table), base)
+
+    def on_threads(self, threads: int) -> Learner:
+        return replace(self, settings=replace(self.settings, threads=threads))
+
+    def _words(self, table: LearnedTable, pair_sets: PairSets) -> LearnedWords:
+        return with_lengths(LearnedWords.of(self.spec, self.start.tokenizer, table), pair_sets, self.vocabularies)
+
+    def untrained(self) -> Encoder:
+        """The base, or else shared spellings."""
+        if self.base:
+            return Encoder.of(with_lengths(self.base, {}, self.vocabularies))
+        assert self.start.table
+        return Encoder.of(self._words(self.start.table, {}))
+
+    def trained(
+        self, sample: TrainingSample, word_lists: Sequence[Pairs] = (), schedule: Schedule | None = None
+    ) -> Learned:
+        schedule = schedule or schedule_of(self.settings)
+        held_out = [] if schedule.epochs else [keyed.pairs for keyed in sample.held_out.values()]
+        pairs = TrainingPairs([keyed.pairs for keyed in sample.pairs.values()], held_out, word_lists)
+        with thread_pool(self.settings.threads) as pool:
+            trained = train(pairs, self.start, self.spec.pooling, schedule, pool)
+        words = self._words(trained.table.over(self.start.table) if self.start.table else trained.table, sample.pairs)
+        if not self.base:
+            return Learned(Encoder.of(words), trained.epochs)
+        base = with_lengths(self.base, sample.pairs, self.vocabularies)
+        weight = base_weight(words, base, sample.held_out)
+        return Learned(
+            Encoder(self.spec, words.tokenizer, (words, base), (round(1 - weight, 2), weight)), trained.epochs
+        )

@@ -1,0 +1,223 @@
+"""Train the scorer's network, and write it to lib/cosalign/tasks/fit/network.json.
+
+It learns from the judged pairs of crawls/tuning, and from news pairs that no model here was trained on beside near
+misses made of them. Each is seen through models that are large, small and out of domain, with and without a base. No
+test set is read. With --check, languages are held out in turn and nothing is written.
+"""
+
+from __future__ import annotations
+
+import json
+import pickle
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from corpora import BASE, LANGS, arguments, print_table, read_tsv
+from near_misses import near_misses
+from sklearn.metrics import roc_auc_score
+from sklearn.neural_network import MLPClassifier
+
+from cosalign.core.match.evidence import FEATURES
+from cosalign.core.match.network import ScoringNetwork
+from cosalign.core.search.neighbours import nearest
+from cosalign.core.text.pairs import KeyedPairs, Pairs
+from cosalign.model.encoder import Encoder
+from cosalign.model.fitted import FittedModel
+from cosalign.model.match_scorer import MatchScorer
+from cosalign.model.spec import ModelSpec
+from cosalign.tasks.fit.learner import Learner
+from cosalign.tasks.fit.sampling import TrainingSample, words_in
+from cosalign.tasks.fit.scoring import NETWORK_FILE, fit_scorer
+from cosalign.tasks.fit.settings import FitSettings
+
+NEWS_HELD_OUT = 1000
+MOST_A_FILE = 15_000
+SMALL_CORPUS = 4000
+NEAR_MISS_WEIGHTS = {
+    "random partner": 1,
+    "similar partner": 2,
+    "cut": 1,
+    "clause dropped": 0.4,
+    "extended": 0.6,
+    "phrase replaced": 0.7,
+    "name replaced": 0.3,
+    "number replaced": 0.4,
+    "copied": 0.2,
+    "negation turned": 0.3,
+}
+
+
+@dataclass(frozen=True)
+class Examples:
+    lang: str
+    model: str
+    source: str  # news, everyday, v3 or v6
+    kind: str  # good, bad, or a kind of near miss
+    evidence: np.ndarray
+    pairs: list[tuple[str, str]]
+
+
+def rows_of(table: pd.DataFrame, lang: str) -> list[tuple[str, str]]:
+    return list(zip(table[lang], table["en"], strict=True))
+
+
+def encoders(
+    rows: list[tuple[str, str]], lang: str, work: Path, size: str
+) -> Iterator[tuple[str, Encoder, TrainingSample]]:
+    settings = FitSettings(langs=(lang, "en"), base=BASE)
+    tokenizer = settings.pairing().tokenizer
+    spec = ModelSpec((lang, "en"), "en", settings.pooled_by())
+    drawn = {(lang, "en"): KeyedPairs.of(Pairs.of(rows), tokenizer).distinct()}
+    sample = TrainingSample.split(drawn, words_in(drawn, tokenizer), seed=0)
+    kept = work / f"{lang}-{size}.pickle"
+    if not kept.exists():
+        joined = Learner.of(spec, tokenizer, sample.vocabularies, settings).trained(sample).encoder
+        kept.write_bytes(pickle.dumps(FittedModel(joined)))
+    joined = pickle.loads(kept.read_bytes()).encoder
+    yield size, Encoder.of(joined.sources[0]), sample
+    yield f"{size} with a base", joined, sample
+    if size == "large":
+        few = {(lang, "en"): drawn[lang, "en"].head(150)}
+        sample = TrainingSample(few, few, words_in(few, tokenizer))
+        yield (
+            "a base alone",
+            Learner.of(spec, tokenizer, sample.vocabularies, settings, base_alone=True).untrained(),
+            sample,
+        )
+
+
+def examples_of(data: Path, lang: str, work: Path) -> Iterator[Examples]:
+    files = {file.name.split(".")[0]: read_tsv(file) for file in sorted(data.glob(f"parallel/train/en-{lang}/*"))}
+    news = files["wmt-news"][-NEWS_HELD_OUT:]
+    everyday = files["tatoeba"].sample(200, random_state=0)
+    held = {*news["en"], *everyday["en"]}
+    files = {name: table[~table["en"].isin(held)] for name, table in files.items()}
+    tables = [table.sample(min(MOST_A_FILE, len(table)), random_state=0) for table in files.values()]
+    elsewhere = pd.concat([table for name, table in zip(files, tables, strict=True) if name != "wmt-news"])
+    corpora = {"large": pd.concat(tables), "small": elsewhere.sample(SMALL_CORPUS, random_state=0)}
+    for size, corpus in corpora.items():
+        for model, encoder, sample in encoders(rows_of(corpus, lang), lang, work, size):
+            scorer = fit_scorer(encoder, sample)
+            for source, kind, rows in labelled(data, lang, scorer, {"news": news, "everyday": everyday}):
+                evidence = scorer.evidence(Pairs.of(rows), (lang, "en"))
+                yield Examples(lang, model, source, kind, np.nan_to_num(evidence), rows)
+
+
+def labelled(
+    data: Path, lang: str, scorer: MatchScorer, clean: dict[str, pd.DataFrame]
+) -> Iterator[tuple[str, str, list]]:
+    for source, table in clean.items():
+        rows = rows_of(table, lang)
+        vectors = scorer.encoder.encode(list(table["en"]), "en")
+        near = nearest(vectors, vectors, 2)
+        similar = np.where(near.scores[:, 1] < 0.7, near.ids[:, 1], np.roll(np.arange(len(rows)), 1))
+        yield source, "good", rows
+        for kind, wrong in near_misses(rows, similar).items():
+            yield source, kind, wrong[:250]
+    for file in sorted(data.glob(f"crawls/tuning/*en-{lang}*")):
+        table = read_tsv(file)
+        labels = table[[column for column in ("label", "label2") if column in table]]
+        source = "v3" if "v3" in file.name else "v6"
+        yield source, "good", rows_of(table[labels.isin(["V", "F"]).all(axis=1)], lang)
+        yield source, "bad", rows_of(table[(labels == "A").all(axis=1)], lang)
+
+
+def weight_of(examples: Examples, good_weight: float) -> float:
+    """Of all the rows of a set together."""
+    by_source = {"v3": 4, "v6": 1, "news": 1, "everyday": 0.4}[examples.source]
+    by_model = 1 if examples.model.startswith("large") else 0.5
+    if examples.kind in NEAR_MISS_WEIGHTS:
+        return by_source * by_model * NEAR_MISS_WEIGHTS[examples.kind] / sum(NEAR_MISS_WEIGHTS.values())
+    return by_source * by_model * (good_weight if examples.source in ("news", "everyday") else 1)
+
+
+def train(
+    sets: list[Examples], hidden: int = 16, ridge: float = 0.004, good_weight: float = 3, nets: int = 1
+) -> ScoringNetwork:
+    """Several small networks, averaged into one."""
+    sets = [examples for examples in sets if len(examples.evidence)]
+    x = np.vstack([examples.evidence for examples in sets])
+    y = np.concatenate([np.full(len(examples.evidence), examples.kind == "good") for examples in sets])
+    weights = np.concatenate(
+        [np.full(len(one.evidence), weight_of(one, good_weight) / len(one.evidence)) for one in sets]
+    )
+    mean = x.mean(axis=0)
+    spread = x.std(axis=0) + 0.01
+    layers = []
+    outputs = []
+    bias = 0
+    for seed in range(nets):
+        rows = np.random.default_rng(seed).choice(len(x), 80_000, p=weights / weights.sum())
+        net = MLPClassifier((hidden,), solver="lbfgs", alpha=ridge * len(rows), max_iter=150, random_state=seed)
+        net.fit((x[rows] - mean) / spread, y[rows])
+        first = net.coefs_[0] / spread[:, None]
+        layers.append(np.vstack([first, net.intercepts_[0] - mean @ first]))
+        outputs.append(net.coefs_[1][:, 0] / nets)
+        bias += net.intercepts_[1][0] / nets
+    return ScoringNetwork(
+        np.hstack(layers).astype(np.float32), np.append(np.concatenate(outputs), bias).astype(np.float32)
+    )
+
+
+def check(sets: list[Examples], **options: float) -> None:
+    scores = {}
+    for held in (("de", "fi", "zh", "es"), ("cs", "lv", "fr", "ru", "hu")):
+        network = train([examples for examples in sets if examples.lang not in held], **options)
+        for one in sets:
+            if one.lang in held:
+                scores[one.model, one.source, one.kind, one.lang] = network.probability(one.evidence)
+
+    def auc(model: str, source: str, kind: str) -> str:
+        pairs = [
+            (scores[model, source, "good", key[3]], bad)
+            for key, bad in scores.items()
+            if key[:3] == (model, source, kind)
+        ]
+        aucs = [roc_auc_score([1] * len(good) + [0] * len(bad), np.append(good, bad)) for good, bad in pairs]
+        return f"{np.mean(aucs):.4f}"
+
+    def kept(model: str, source: str, kind: str) -> str:
+        return (
+            f"{np.mean([(some >= 0.5).mean() for key, some in scores.items() if key[:3] == (model, source, kind)]):.3f}"
+        )
+
+    compared = [
+        ("v3", "bad"),
+        ("v6", "bad"),
+        *(("news", kind) for kind in ("random partner", "similar partner", "cut")),
+    ]
+    shown = [("news", "good"), ("everyday", "good"), ("v3", "good"), ("v3", "bad")]
+    shown += [("news", kind) for kind in ("similar partner", "name replaced", "negation turned", "clause dropped")]
+    header = ["model", *(f"AUC {source} {kind}" for source, kind in compared), *(f"kept {a} {b}" for a, b in shown)]
+    models = dict.fromkeys(examples.model for examples in sets)
+    print_table(
+        header,
+        [[model, *(auc(model, *one) for one in compared), *(kept(model, *one) for one in shown)] for model in models],
+    )
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--check", action="store_true")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")
+    args.work.mkdir(parents=True, exist_ok=True)
+    sets = [examples for lang in LANGS for examples in examples_of(args.data, lang, args.work)]
+    if args.check:
+        check(sets)
+        return
+    network = train(sets, nets=3)
+    rows = [
+        f'  "{name}": {json.dumps(row.astype(float).round(5).tolist())}'
+        for name, row in zip([*FEATURES, "bias"], network.hidden, strict=True)
+    ]
+    output = json.dumps(network.output.astype(float).round(5).tolist())
+    NETWORK_FILE.write_text('{"hidden": {\n' + ",\n".join(rows) + f'\n}}, "output": {output}}}\n')
+
+
+if __name__ == "__main__":
+    main()
