@@ -76,7 +76,7 @@ class Damage:
     def name_replaced(self, text: str, partner: str) -> str | None:
         """A name that both sides have."""
         shared = [
-            word for word in re.findall(r"\w+", text)[1:] if word.istitle() and len(word) > 3 and word[:4] in partner
+            word for word in re.findall(r"\w+", text)[1:] if word.istitle() and len(word) > 2 and word[:4] in partner
         ]
         return text.replace(self.rng.choice(shared), self.rng.choice(self.names)) if shared and self.names else None
 
@@ -110,7 +110,9 @@ def near_misses(pairs: list[Pair], similar: list[int], seed: int = 0) -> dict[st
         spoiled = {
             "random partner": rng.choice(damage.others),
             "similar partner": pairs[similar[number]][side],
+            "next sentence": pairs[number - 1][side],
             "cut": damage.cut(text),
+            "cut in half": " ".join(text.split()[: len(text.split()) // 2]),
             "clause dropped": damage.clause_dropped(text),
             "extended": damage.extended(text),
             "phrase replaced": damage.phrase_replaced(text),

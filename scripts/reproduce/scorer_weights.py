@@ -37,10 +37,13 @@ from cosalign.tasks.fit.settings import FitSettings
 NEWS_HELD_OUT = 1000
 MOST_A_FILE = 15_000
 SMALL_CORPUS = 4000
+LENIENCE = 1.2  # in log odds: near misses are rarer in a corpus than here. It makes 0.5 keep 98% of the news pairs
 NEAR_MISS_WEIGHTS = {
     "random partner": 1,
     "similar partner": 2,
-    "cut": 1,
+    "next sentence": 1,
+    "cut": 0.7,
+    "cut in half": 1,
     "clause dropped": 0.4,
     "extended": 0.6,
     "phrase replaced": 0.7,
@@ -93,7 +96,7 @@ def encoders(
 def examples_of(data: Path, lang: str, work: Path) -> Iterator[Examples]:
     files = {file.name.split(".")[0]: read_tsv(file) for file in sorted(data.glob(f"parallel/train/en-{lang}/*"))}
     news = files["wmt-news"][-NEWS_HELD_OUT:]
-    everyday = files["tatoeba"].sample(200, random_state=0)
+    everyday = files["tatoeba"].sample(400, random_state=0)
     held = {*news["en"], *everyday["en"]}
     files = {name: table[~table["en"].isin(held)] for name, table in files.items()}
     tables = [table.sample(min(MOST_A_FILE, len(table)), random_state=0) for table in files.values()]
@@ -130,13 +133,15 @@ def weight_of(examples: Examples, good_weight: float) -> float:
     """Of all the rows of a set together."""
     by_source = {"v3": 4, "v6": 1, "news": 1, "everyday": 0.4}[examples.source]
     by_model = 1 if examples.model.startswith("large") else 0.5
+    if examples.source == "everyday" and examples.kind in ("name replaced", "negation turned"):
+        by_source *= 12  # in a short sentence, one word is the whole difference
     if examples.kind in NEAR_MISS_WEIGHTS:
         return by_source * by_model * NEAR_MISS_WEIGHTS[examples.kind] / sum(NEAR_MISS_WEIGHTS.values())
     return by_source * by_model * (good_weight if examples.source in ("news", "everyday") else 1)
 
 
 def train(
-    sets: list[Examples], hidden: int = 16, ridge: float = 0.004, good_weight: float = 3, nets: int = 1
+    sets: list[Examples], hidden: int = 16, ridge: float = 0.003, good_weight: float = 3, nets: int = 1
 ) -> ScoringNetwork:
     """Several small networks, averaged into one."""
     sets = [examples for examples in sets if len(examples.evidence)]
@@ -149,7 +154,7 @@ def train(
     spread = x.std(axis=0) + 0.01
     layers = []
     outputs = []
-    bias = 0
+    bias = LENIENCE
     for seed in range(nets):
         rows = np.random.default_rng(seed).choice(len(x), 80_000, p=weights / weights.sum())
         net = MLPClassifier((hidden,), solver="lbfgs", alpha=ridge * len(rows), max_iter=150, random_state=seed)
@@ -181,23 +186,30 @@ def check(sets: list[Examples], **options: float) -> None:
         return f"{np.mean(aucs):.4f}"
 
     def kept(model: str, source: str, kind: str) -> str:
-        return (
-            f"{np.mean([(some >= 0.5).mean() for key, some in scores.items() if key[:3] == (model, source, kind)]):.3f}"
-        )
+        return f"{np.mean([(some >= 0.5).mean() for key, some in scores.items() if key[:3] == (model, source, kind)]):.3f}"
 
     compared = [
         ("v3", "bad"),
         ("v6", "bad"),
-        *(("news", kind) for kind in ("random partner", "similar partner", "cut")),
+        *(("news", kind) for kind in ("random partner", "next sentence", "cut in half")),
     ]
     shown = [("news", "good"), ("everyday", "good"), ("v3", "good"), ("v3", "bad")]
-    shown += [("news", kind) for kind in ("similar partner", "name replaced", "negation turned", "clause dropped")]
+    shown += [("news", "similar partner"), ("news", "clause dropped"), ("news", "name replaced")]
+    shown += [("everyday", "name replaced"), ("everyday", "negation turned")]
     header = ["model", *(f"AUC {source} {kind}" for source, kind in compared), *(f"kept {a} {b}" for a, b in shown)]
     models = dict.fromkeys(examples.model for examples in sets)
     print_table(
         header,
         [[model, *(auc(model, *one) for one in compared), *(kept(model, *one) for one in shown)] for model in models],
     )
+
+
+def write(network: ScoringNetwork) -> None:
+    def listed(values: np.ndarray) -> str:
+        return json.dumps(values.astype(float).round(4).tolist())
+
+    rows = [f'  "{name}": {listed(row)}' for name, row in zip([*FEATURES, "bias"], network.hidden, strict=True)]
+    NETWORK_FILE.write_text('{"hidden": {\n' + ",\n".join(rows) + f'\n}}, "output": {listed(network.output)}}}\n')
 
 
 def main() -> None:
@@ -209,14 +221,8 @@ def main() -> None:
     sets = [examples for lang in LANGS for examples in examples_of(args.data, lang, args.work)]
     if args.check:
         check(sets)
-        return
-    network = train(sets, nets=3)
-    rows = [
-        f'  "{name}": {json.dumps(row.astype(float).round(5).tolist())}'
-        for name, row in zip([*FEATURES, "bias"], network.hidden, strict=True)
-    ]
-    output = json.dumps(network.output.astype(float).round(5).tolist())
-    NETWORK_FILE.write_text('{"hidden": {\n' + ",\n".join(rows) + f'\n}}, "output": {output}}}\n')
+    else:
+        write(train(sets, nets=3))
 
 
 if __name__ == "__main__":

@@ -60,20 +60,20 @@ class FoldedModel:
             scores[rows] = model.require_scorer().score(pairs.where(rows), langs)
         return scores
 
-    def encode(self, texts: Strings, lang: str) -> Floats:
-        """The models' vectors side by side. The pivot's sentences have them all; any other has only its own model's.
+    def joined(self, vectors: Sequence[Floats], texts: Strings, lang: str) -> Floats:
+        """Each model's vectors side by side, so that one search compares every pair under the right model.
 
-        So one search compares every pair under the right model.
+        The pivot's sentences keep them all; any other keeps only those of the model that never saw it.
         """
         if len(self.models) == 1:
-            return self.models[0].encoder.encode(texts, lang)
-        dim = self.models[0].encoder.dim
-        vectors = np.zeros((len(texts), len(self.models), dim), np.float32)
-        for fold, (model, rows) in enumerate(self.by_fold(texts)):
-            if lang == self.spec.pivot:
-                vectors[:, fold] = model.encoder.encode(texts, lang)
-            else:
-                vectors[rows, fold] = model.encoder.encode(texts.filter(rows), lang)
-        joined = vectors.reshape(len(texts), len(self.models) * dim)
+            return vectors[0]
+        if lang != self.spec.pivot:
+            vectors = [
+                one * is_unseen[:, None] for one, (_, is_unseen) in zip(vectors, self.by_fold(texts), strict=True)
+            ]
+        joined = np.hstack(vectors)
         make_unit(joined)
         return joined
+
+    def encode(self, texts: Strings, lang: str) -> Floats:
+        return self.joined([model.encoder.encode(texts, lang) for model in self.models], texts, lang)

@@ -17,7 +17,14 @@ import numpy as np
 
 from cosalign.core.embed.embedding import TableEmbedder
 from cosalign.core.embed.pooling import empty_rows
-from cosalign.core.match.evidence import FEATURES, MATCHED_WORDS, number_features, punctuation_features, side_features
+from cosalign.core.match.evidence import (
+    FEATURES,
+    MATCHED_WORDS,
+    near_miss_features,
+    number_features,
+    punctuation_features,
+    side_features,
+)
 from cosalign.core.match.matches import MatchWords, best_cosines
 from cosalign.core.match.negation import NegationTest, negation_strengths
 from cosalign.core.match.network import ScoringNetwork
@@ -183,22 +190,29 @@ class MatchScorer(Scorer):
     def negation_strengths(self, side: SideReading) -> Floats:
         return negation_strengths(side.words, self.stored.blobs["negation"].array)
 
+    def negation_mismatch(self, reading: PairReading, langs: Langs) -> Array:
+        """From 0 to 1: how surely one side is negated and the other is not."""
+        usual = self.statistics(langs)
+        left = usual.left.negation.verdicts(self.negation_strengths(reading.left))
+        right = usual.right.negation.verdicts(self.negation_strengths(reading.right))
+        return np.asarray(np.maximum(0, -left * right))
+
     def weigh(self, reading: PairReading, langs: Langs) -> Floats:
         """(pairs, FEATURES)"""
         usual = self.statistics(langs)
         left_length, right_length = (padded_lengths(side.texts) for side in (reading.left, reading.right))
         mismatch = np.abs(np.log(left_length / right_length) - (usual.left.log_length - usual.right.log_length))
-        left_negated = usual.left.negation.verdicts(self.negation_strengths(reading.left))
-        right_negated = usual.right.negation.verdicts(self.negation_strengths(reading.right))
         left = side_features(reading.left_best, usual.left.odds)
         right = side_features(reading.right_best, usual.right.odds)
+        negation_mismatch = self.negation_mismatch(reading, langs)
         of_pair = [
             (reading.cosines - usual.chance_cosine) / (usual.cosine - usual.chance_cosine),
             np.minimum(mismatch, 1.5),
             np.log1p(mismatch * np.sqrt(right_length * math.exp(-usual.right.log_length))),
             *number_features(number_counts(reading.pairs)),
-            np.maximum(0, -left_negated * right_negated),
+            negation_mismatch,
             *punctuation_features(reading.left.marks, reading.right.marks),
+            *near_miss_features(left, right, negation_mismatch),
         ]
         evidence = np.hstack([np.array(of_pair, np.float32).T, np.minimum(left, right), np.maximum(left, right)])
         evidence[empty_rows(reading.left.vectors) | empty_rows(reading.right.vectors)] = np.nan

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from argparse import Namespace
 
-from cosalign.cli.options import command
+from cosalign.cli.options import command, switch
 from cosalign.cli.printing import Report, rows_report
 from cosalign.cli.shared import (
     CORPUS,
@@ -31,7 +31,7 @@ def run(args: Namespace) -> Report:
     destination = destination_of(args, ROW_FORMS)
     with guard_of(args, destination) as guard, execution_of(args) as execution:
         model = open_model_for(args.model, guard)
-        task = ScoreTask(model, args.score_column)
+        task = ScoreTask(model, args.score_column, args.explain)
         if destination.is_pipe and not args.incremental:
             summary = score_to_pipe(task, inputs_of(args)).as_json()
         else:
@@ -47,6 +47,7 @@ COMMAND = command(
     MODEL,
     *ROWS_OUT,
     SCORE_COLUMN,
+    switch("--explain", "add the main evidence as columns, with the words that found no match"),
     *INCREMENTAL,
     *CORPUS,
 )

@@ -9,15 +9,18 @@ from __future__ import annotations
 import math
 
 import numpy as np
+import pyarrow.compute as pc
 
 from cosalign.core.embed.pooling import scale_to_unit
-from cosalign.core.runtime.arrays import Array, Strings, string_buffers
+from cosalign.core.runtime.arrays import Array, Strings, as_mask, string_buffers
 from cosalign.core.runtime.jit import kernel
 from cosalign.core.text.characters import IDEOGRAPH, decode
+from cosalign.core.text.vocabulary import Vocabulary
 
 VALUES = 4
 _FREQUENCIES = (1.2, 2.6)
 _AMPLITUDE = 0.22
+_LETTERS_AN_IDEOGRAPH = 3.4
 _SHORTEST = 5.0  # added to every length, since short sentences vary most
 
 
@@ -63,3 +66,12 @@ def add_lengths(vectors: Array, logs: Array) -> None:
         for n, frequency in enumerate(_FREQUENCIES):
             row[len(row) - VALUES + 2 * n] = amplitude * math.cos(np.float32(frequency * logs[i]))
             row[len(row) - VALUES + 2 * n + 1] = amplitude * math.sin(np.float32(frequency * logs[i]))
+
+
+def length_by_script(vocabulary: Vocabulary) -> float:
+    """All that can be told with no pair to measure: the logarithm of a text's length over its length in letters."""
+    common = vocabulary.head(5000)
+    lengths = pc.utf8_length(common.words).to_numpy()
+    is_unspaced = as_mask(pc.match_substring_regex(common.words, r"^[\p{Han}\p{Hiragana}\p{Katakana}]"))
+    sizes = common.counts * np.where(is_unspaced, lengths == 1, lengths + 1)
+    return -math.log(1 + (_LETTERS_AN_IDEOGRAPH - 1) * sizes[is_unspaced].sum() / max(1, sizes.sum()))

@@ -42,6 +42,10 @@ _OF_A_PAIR = (
     "sentences_mismatch",
     "signs_mismatch",
     "capital_mismatch",
+    "short_negation_mismatch",  # in a short pair, there is little else that could explain it
+    "conflicting_names",
+    "short_conflicting_names",
+    "short_conflicting_words",
 )
 FEATURES = (*_OF_A_PAIR, *(f"{extreme}_{name}" for extreme in ("least", "most") for name in _OF_A_SIDE))
 UNMATCHED_ODDS = -0.5  # a word with lower odds is shown as having no match
@@ -116,3 +120,17 @@ def punctuation_features(left: Array, right: Array) -> list[Array]:
         np.log1p(apart[:, COLONS:].sum(axis=1)),
         left[:, FIRST_CASE] + right[:, FIRST_CASE] == LOWER + CAPITAL,
     ]
+
+
+def near_miss_features(left: Floats, right: Floats, negation_mismatch: Array) -> list[Array]:
+    """Where each side has a name, or a well-known word, that the other lacks, one has replaced the other."""
+    words, missed_words, new_names, names = (
+        np.expm1([left[:, at], right[:, at]])
+        for at in map(_OF_A_SIDE.index, ("words", "missed_words", "missed_new_names", "missed_names"))
+    )
+    shortness = np.minimum(1, 10 / np.maximum(words.min(axis=0), 1))
+    missed_names = new_names + names
+    # German, and a title, give every noun a capital, so one side's name may be the other's word.
+    name_conflict = np.minimum(missed_names, (missed_names + missed_words)[::-1]).max(axis=0).clip(0, 1) ** 2
+    word_conflict = (missed_words + names).min(axis=0).clip(0, 1)
+    return [negation_mismatch * shortness, name_conflict, name_conflict * shortness, word_conflict * shortness]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
@@ -150,3 +151,16 @@ def weighted_sum(out: Any, at: int, matrix: Any, rows: Any, weights: Any, lo: in
     else:
         for column in range(width):
             _sum1(out, at, matrix, column, rows, weights, lo, hi)
+
+
+@inlined
+def rough_exp(x: Any) -> Any:
+    """Within 1% for x from -15 to 15, in arithmetic that a loop can do eight at a time."""
+    y = max(x, np.float32(-30)) * np.float32(1 / 64)
+    y = np.float32(1) + y * (np.float32(1) + y * (np.float32(1 / 2) + y * np.float32(1 / 6)))
+    y *= y
+    y *= y
+    y *= y
+    y *= y
+    y *= y
+    return y * y

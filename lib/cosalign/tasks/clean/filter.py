@@ -127,6 +127,8 @@ class _FilterJob:
         job.check_inputs()
         is_saved = bool(saved and counts.kept and saving.once(partial(self._save_model, verdicts, saved, job)))
         sample = sum((part.sample for part in written), ReportSample())
+        if pair_filter.model:
+            sample = sample.with_marks(pair_filter.model)
         result = FilterResult(counts, verdicts.threshold, verdicts.excluded, sample, is_saved)
 
         used = {"threshold": verdicts.threshold, "score_column": self.settings.score_column, "skip": self.settings.skip}

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 
 from cosalign.core.runtime.arrays import Array, Strings, groups, one_chunk
 from cosalign.core.runtime.hashing import combine, hash_strings
-from cosalign.core.text.pairs import Langs
+from cosalign.core.text.pairs import Langs, Pairs
 from cosalign.formats.corpus.records import Batch, TextColumn
+from cosalign.model.explanation import explain
+from cosalign.model.folded import FoldedModel
 from cosalign.tasks.fit.survey import merged
 
 SCORE_BINS = 100
@@ -55,6 +58,10 @@ class ReportSample:
         by_reason = {one.reason: _shown(one.rows, one.lines, batch.texts, score_column) for one in batch.rejections}
         return cls(np.histogram(scores, SCORE_BINS, (0, 1))[0], by_reason, by_band)
 
+    def with_marks(self, model: FoldedModel) -> ReportSample:
+        by_band = {band: [_marked(pair, model) for pair in pairs] for band, pairs in self.by_band.items()}
+        return replace(self, by_band=by_band)
+
 
 def _shown(rows: pa.Table, lines: Strings | None, texts: Sequence[TextColumn], score_column: str) -> list[ShownPair]:
     draws = combine(hash_strings(one_chunk(rows[texts[0].name])), rows["source_line"].to_numpy().astype(np.uint64))
@@ -68,3 +75,21 @@ def _shown(rows: pa.Table, lines: Strings | None, texts: Sequence[TextColumn], s
         place = f"{row['source_file'].rpartition('/')[2]}:{row['source_line']}"
         shown.append(ShownPair(int(draws[at]), place, left, right, (first, second), row.get(score_column)))
     return shown
+
+
+def _places(text: str, words: Sequence[str]) -> list[tuple[int, int]]:
+    """The words are in the order of the text."""
+    places = [(0, 0)]
+    for word in words:
+        pattern = re.escape(word) if len(word) == 1 and not word.isascii() else rf"\b{re.escape(word)}\b"
+        if match := re.compile(pattern).search(text, places[-1][1]):
+            places.append(match.span())
+    return places[1:]
+
+
+def _marked(pair: ShownPair, model: FoldedModel) -> ShownPair:
+    pairs = Pairs.of([(pair.left, pair.right)])
+    langs = model.spec.language(pair.langs[0]), model.spec.language(pair.langs[1])
+    scorer = next(fitted for fitted, rows in model.by_fold_of(pairs, langs) if rows[0]).require_scorer()
+    left, right = (side[0].as_py() for side in explain(scorer, pairs, langs).unmatched)
+    return replace(pair, unmatched=(_places(pair.left, left), _places(pair.right, right)))

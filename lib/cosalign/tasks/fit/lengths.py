@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from typing import TypeVar
 
 import numpy as np
-import pyarrow.compute as pc
 
-from cosalign.core.runtime.arrays import Array, Strings, as_mask
+from cosalign.core.embed.length import length_by_script
+from cosalign.core.runtime.arrays import Array, Strings
 from cosalign.core.text.vocabulary import Vocabulary
 from cosalign.model.words.unmapped import UnmappedWords
 from cosalign.tasks.fit.sampling import PairSets
@@ -17,21 +16,11 @@ from cosalign.tasks.fit.sampling import PairSets
 U = TypeVar("U", bound=UnmappedWords)
 
 _MEASURED_PAIRS = 1024
-_LETTERS_AN_IDEOGRAPH = 3.4
 
 
 def _log_lengths(words: UnmappedWords, texts: Strings, lang: str) -> Array:
     texts = texts[:_MEASURED_PAIRS]
     return words.embedder(lang).embed(texts, words.tokenizer.scan(texts)).log_lengths()
-
-
-def length_by_script(vocabulary: Vocabulary) -> float:
-    """All that can be told with no pair to measure: the logarithm of a text's length over its length in letters."""
-    common = vocabulary.head(5000)
-    lengths = pc.utf8_length(common.words).to_numpy()
-    is_unspaced = as_mask(pc.match_substring_regex(common.words, r"^[\p{Han}\p{Hiragana}\p{Katakana}]"))
-    sizes = common.counts * np.where(is_unspaced, lengths == 1, lengths + 1)
-    return -math.log(1 + (_LETTERS_AN_IDEOGRAPH - 1) * sizes[is_unspaced].sum() / max(1, sizes.sum()))
 
 
 def with_lengths(words: U, pair_sets: PairSets, vocabularies: Mapping[str, Vocabulary]) -> U:
