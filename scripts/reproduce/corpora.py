@@ -61,6 +61,15 @@ def learned_model(args: argparse.Namespace, *langs: str) -> Path:
     return model
 
 
+def based_model(args: argparse.Namespace, lang: str, unaligned: bool = False) -> Path:
+    """With the base. Unaligned, the two sides of the training pairs serve only as each language's text."""
+    model = args.work / f"{lang}-{'base-alone' if unaligned else 'with-base'}"
+    if not (model / "_manifest.json").exists():
+        flags = ["--base", BASE, *(["--unaligned"] if unaligned else [])]
+        cosalign("fit", args.data / f"parallel/train/en-{lang}", *flags, "--out", model, "--master", "none")
+    return model
+
+
 def news_test(data: Path, lang: str) -> Path:
     names = dict.fromkeys(("es", "de", "fr"), "newstest2013") | dict.fromkeys(("hu", "zh"), "ntrex128")
     return data / f"parallel/test/{names.get(lang, f'newstest2017.en-{lang}')}.tsv.xz"

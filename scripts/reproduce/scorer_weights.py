@@ -1,4 +1,4 @@
-"""Train the scorer's network, and write it to lib/cosalign/tasks/fit/network.json.
+"""Train the scorer's network, and write it to lib/cosalign/weights/scorer.json.
 
 It learns from the judged pairs of crawls/tuning, and from news pairs that no model here was trained on beside near
 misses made of them. Each is seen through models that are large, small and out of domain, with and without a base. No
@@ -7,9 +7,7 @@ test set is read. With --check, languages are held out in turn and nothing is wr
 
 from __future__ import annotations
 
-import json
 import pickle
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,8 +16,8 @@ import numpy as np
 import pandas as pd
 from corpora import BASE, LANGS, arguments, print_table, read_tsv
 from near_misses import near_misses
+from networks import train_network, write_network
 from sklearn.metrics import roc_auc_score
-from sklearn.neural_network import MLPClassifier
 
 from cosalign.core.match.evidence import FEATURES
 from cosalign.core.match.network import ScoringNetwork
@@ -129,7 +127,7 @@ def labelled(
         yield source, "bad", rows_of(table[(labels == "A").all(axis=1)], lang)
 
 
-def weight_of(examples: Examples, good_weight: float) -> float:
+def weight_of(examples: Examples) -> float:
     """Of all the rows of a set together."""
     by_source = {"v3": 4, "v6": 1, "news": 1, "everyday": 0.4}[examples.source]
     by_model = 1 if examples.model.startswith("large") else 0.5
@@ -137,41 +135,21 @@ def weight_of(examples: Examples, good_weight: float) -> float:
         by_source *= 12  # in a short sentence, one word is the whole difference
     if examples.kind in NEAR_MISS_WEIGHTS:
         return by_source * by_model * NEAR_MISS_WEIGHTS[examples.kind] / sum(NEAR_MISS_WEIGHTS.values())
-    return by_source * by_model * (good_weight if examples.source in ("news", "everyday") else 1)
+    return by_source * by_model * (3 if examples.source in ("news", "everyday") else 1)
 
 
-def train(
-    sets: list[Examples], hidden: int = 16, ridge: float = 0.003, good_weight: float = 3, nets: int = 1
-) -> ScoringNetwork:
-    """Several small networks, averaged into one."""
-    sets = [examples for examples in sets if len(examples.evidence)]
-    x = np.vstack([examples.evidence for examples in sets])
-    y = np.concatenate([np.full(len(examples.evidence), examples.kind == "good") for examples in sets])
-    weights = np.concatenate(
-        [np.full(len(one.evidence), weight_of(one, good_weight) / len(one.evidence)) for one in sets]
-    )
-    mean = x.mean(axis=0)
-    spread = x.std(axis=0) + 0.01
-    layers = []
-    outputs = []
-    bias = LENIENCE
-    for seed in range(nets):
-        rows = np.random.default_rng(seed).choice(len(x), 80_000, p=weights / weights.sum())
-        net = MLPClassifier((hidden,), solver="lbfgs", alpha=ridge * len(rows), max_iter=150, random_state=seed)
-        net.fit((x[rows] - mean) / spread, y[rows])
-        first = net.coefs_[0] / spread[:, None]
-        layers.append(np.vstack([first, net.intercepts_[0] - mean @ first]))
-        outputs.append(net.coefs_[1][:, 0] / nets)
-        bias += net.intercepts_[1][0] / nets
-    return ScoringNetwork(
-        np.hstack(layers).astype(np.float32), np.append(np.concatenate(outputs), bias).astype(np.float32)
-    )
+def train(sets: list[Examples], members: int = 3) -> ScoringNetwork:
+    sets = [one for one in sets if len(one.evidence)]
+    x = np.vstack([one.evidence for one in sets])
+    y = np.concatenate([np.full(len(one.evidence), one.kind == "good") for one in sets])
+    weights = np.concatenate([np.full(len(one.evidence), weight_of(one) / len(one.evidence)) for one in sets])
+    return train_network(x, y, weights, hidden=16, ridge=0.003, members=members, bias=LENIENCE)
 
 
-def check(sets: list[Examples], **options: float) -> None:
+def check(sets: list[Examples]) -> None:
     scores = {}
     for held in (("de", "fi", "zh", "es"), ("cs", "lv", "fr", "ru", "hu")):
-        network = train([examples for examples in sets if examples.lang not in held], **options)
+        network = train([examples for examples in sets if examples.lang not in held])
         for one in sets:
             if one.lang in held:
                 scores[one.model, one.source, one.kind, one.lang] = network.probability(one.evidence)
@@ -186,7 +164,9 @@ def check(sets: list[Examples], **options: float) -> None:
         return f"{np.mean(aucs):.4f}"
 
     def kept(model: str, source: str, kind: str) -> str:
-        return f"{np.mean([(some >= 0.5).mean() for key, some in scores.items() if key[:3] == (model, source, kind)]):.3f}"
+        return (
+            f"{np.mean([(some >= 0.5).mean() for key, some in scores.items() if key[:3] == (model, source, kind)]):.3f}"
+        )
 
     compared = [
         ("v3", "bad"),
@@ -204,25 +184,16 @@ def check(sets: list[Examples], **options: float) -> None:
     )
 
 
-def write(network: ScoringNetwork) -> None:
-    def listed(values: np.ndarray) -> str:
-        return json.dumps(values.astype(float).round(4).tolist())
-
-    rows = [f'  "{name}": {listed(row)}' for name, row in zip([*FEATURES, "bias"], network.hidden, strict=True)]
-    NETWORK_FILE.write_text('{"hidden": {\n' + ",\n".join(rows) + f'\n}}, "output": {listed(network.output)}}}\n')
-
-
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--check", action="store_true")
     args = parser.parse_args()
-    warnings.simplefilter("ignore")
     args.work.mkdir(parents=True, exist_ok=True)
     sets = [examples for lang in LANGS for examples in examples_of(args.data, lang, args.work)]
     if args.check:
         check(sets)
     else:
-        write(train(sets, nets=3))
+        write_network(train(sets), FEATURES, NETWORK_FILE)
 
 
 if __name__ == "__main__":

@@ -33,9 +33,9 @@ def text_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[
     return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
 
 
-def rows_line(counts: Mapping[str, Any]) -> str:
+def rows_line(counts: Mapping[str, Any], unit: str = "rows") -> str:
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts["rejected"].items())
-    line = f"{counts['rows_in']:,} rows in: {counts['rows_kept']:,} kept, {counts['rows_rejected']:,} rejected"
+    line = f"{counts['rows_in']:,} {unit} in: {counts['rows_kept']:,} kept, {counts['rows_rejected']:,} rejected"
     return f"{line} ({reasons})" if reasons else line
 
 
@@ -58,10 +58,10 @@ def done_report(summary: dict[str, Any], out: object, started: float, lines: Seq
     )
 
 
-def rows_report(summary: dict[str, Any], out: object, started: float, *more: str) -> Report:
+def rows_report(summary: dict[str, Any], out: object, started: float, *more: str, unit: str = "rows") -> Report:
     if summary["rows_in"] and not summary["rows_kept"]:
         log.warning("every row was rejected")
-    lines = [rows_line(summary), *more]
+    lines = [rows_line(summary, unit), *more]
     inputs = summary.get("inputs", {})
     if inputs.get("unchanged") or inputs.get("removed"):
         lines.append("inputs: " + ", ".join(f"{count:,} {state}" for state, count in inputs.items()))

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from cosalign.engine.runner import Execution, Runner
     from cosalign.formats.store.guard import Guard
     from cosalign.tasks.fit.settings import FitSettings
+    from cosalign.tasks.model_choice import ModelChoice
 
 # Up to this many bytes of text, starting Spark takes longer than it can save.
 SMALL_INPUT_BYTES = 64 << 20
@@ -60,6 +61,11 @@ SCORE_COLUMN = flag("--score-column", "NAME", "the column of scores", "score")
 ROW_FORMS = ("tsv", "tmx")
 ROWS_OUT = out_flags(
     "DIR", "a folder of Parquet, or one file if it ends in .tsv or .tmx (or .gz); - is standard output"
+)
+OPTIONAL_MODEL = (
+    flag("--model", "MODEL", "a fitted model (default: learn one from the input)"),
+    BASE,
+    flag("--save-model", "MODEL", "without --model, keep what was learned"),
 )
 TRAINING = (
     SEED,
@@ -127,6 +133,16 @@ def saved_model_of(args: Namespace) -> Destination | None:
     from cosalign.engine.destination import Destination
 
     return Destination.folder(args.save_model, args.overwrite) if args.save_model else None
+
+
+def model_choice_of(args: Namespace, guard: Guard) -> ModelChoice:
+    from cosalign.tasks.checks import open_model_for
+    from cosalign.tasks.model_choice import ModelChoice
+
+    guard.reads("the base", args.base)
+    return ModelChoice(
+        open_model_for(args.model, guard) if args.model else None, training_of(args), saved_model_of(args)
+    )
 
 
 def guard_of(args: Namespace, destination: Destination | None = None) -> Guard:

@@ -19,7 +19,7 @@ from cosalign.formats.store.output import Output, writing, writing_files
 from cosalign.formats.store.scratch import scratch_file
 from cosalign.formats.store.storage import Location
 
-_FORMAT_SUFFIX = re.compile(
+FORMAT_SUFFIX = re.compile(
     r"(?i)\.(tsv|tmx|conllu|csv|txt|json|jsonl|ndjson|xml|xlf|xliff|po|srt|xlsx?|ods|arrow|feather|orc|avro|npy|npz"
     r"|html?|zip|tar|gz|bz2|xz|zst)$"
 )
@@ -47,7 +47,7 @@ class Destination:
         for form in forms:
             if path == "-" or path.lower().endswith((f".{form}", f".{form}.gz")):
                 return cls(path, overwrite, form, has_rejected_file)
-        if _FORMAT_SUFFIX.search(path):
+        if FORMAT_SUFFIX.search(path):
             files = "".join(f", or a .{form} or .{form}.gz file" for form in forms)
             raise InputError(f"{path}: cosalign does not write this format here; --out is a folder{files}")
         return cls.folder(path, overwrite)

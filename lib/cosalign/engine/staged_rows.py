@@ -79,6 +79,16 @@ def stage_rows(staging: Location, layout: RowLayout, batches: Iterable[Batch]) -
     return StagedRows(counts, files, rejected_file.name if rejected.close() else None)
 
 
+def stage_tables(staging: Location, kept: pa.Table, rejected: pa.Table, counts: Counts) -> StagedRows:
+    """For a job whose rows out are not its rows in."""
+    names = []
+    for table, suffix in ((kept, ".parquet"), (rejected, ".rejected")):
+        writer = TableWriter(file := new_file(staging, suffix), table.schema)
+        writer.write(table)
+        names.append(file.name if writer.close() else None)
+    return StagedRows(counts, (names[0],) if names[0] else (), names[1])
+
+
 def draft_folder(
     staging: Location, manifest: Manifest, layout: RowLayout, staged: Mapping[str, str], keep: Sequence[str] = ()
 ) -> Draft:

@@ -15,6 +15,7 @@ import pyarrow as pa
 from cosalign.core.embed.embedding import Analysis, TokenVectors
 from cosalign.core.embed.pooling import copy_scaled, make_unit
 from cosalign.core.embed.table import JoinedTable, Table
+from cosalign.core.match.matches import MatchWords
 from cosalign.core.runtime.arrays import CHUNK_ROWS, Floats, Strings, chunks, one_chunk, spans
 from cosalign.core.runtime.threads import ONE_THREAD, ThreadPool, thread_pool
 from cosalign.core.text.tokens import Tokenizer, Tokens
@@ -93,14 +94,20 @@ class Encoder:
         tables = [source.table(lang) for source in self.sources]
         return tables[0] if len(tables) == 1 else JoinedTable(tables, self.weights)
 
+    def _shared(self, words: Sequence[TokenVectors], lang: str) -> list[TokenVectors]:
+        return [source.shared_words(embedded, lang) for source, embedded in zip(self.sources, words, strict=True)]
+
+    def match_words(self, texts: Strings, tokens: Tokens, lang: str) -> MatchWords:
+        """`tokens` are those of `texts`."""
+        return MatchWords.of(tokens, self._shared(self._embed(texts, tokens, lang), lang), self.weights)
+
     def analyse(self, texts: Strings, lang: str) -> Analysis:
         """Of one chunk of texts."""
         tokens = self.tokenizer.scan(texts)
         words = self._embed(texts, tokens, lang)
         vectors = np.empty((len(texts), self.dim), np.float32)
         self._sentence_vectors(words, lang, vectors)
-        shared = [source.shared_words(embedded, lang) for source, embedded in zip(self.sources, words, strict=True)]
-        return Analysis(tokens, vectors, shared, self.weights)
+        return Analysis(tokens, vectors, self._shared(words, lang), self.weights)
 
 
 def as_strings(texts: Any) -> Strings:

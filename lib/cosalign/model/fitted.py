@@ -30,7 +30,7 @@ from cosalign.model.encoder import Encoder
 from cosalign.model.report import FitReport
 from cosalign.model.scorer import Scorer
 from cosalign.model.spec import ModelSpec
-from cosalign.model.words.source import Stored
+from cosalign.model.words.source import OnDemand, Stored
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,11 @@ class FittedModel:
         from cosalign.model.loading import open_model
 
         return open_model, (self.stored,)
+
+    @cached_property
+    def cache(self) -> OnDemand:
+        """For what is worked out from the model when it is first needed."""
+        return OnDemand()
 
     @property
     def spec(self) -> ModelSpec:

@@ -37,6 +37,10 @@ class FoldedModel:
         return self.models[0].tokenizer
 
     @property
+    def dim(self) -> int:
+        return sum(model.encoder.dim for model in self.models)
+
+    @property
     def cost(self) -> int:
         return self.models[0].encoder.cost
 

@@ -24,6 +24,7 @@ from cosalign.core.match.evidence import (
     number_features,
     punctuation_features,
     side_features,
+    surplus_features,
 )
 from cosalign.core.match.matches import MatchWords, best_cosines
 from cosalign.core.match.negation import NegationTest, negation_strengths
@@ -201,7 +202,8 @@ class MatchScorer(Scorer):
         """(pairs, FEATURES)"""
         usual = self.statistics(langs)
         left_length, right_length = (padded_lengths(side.texts) for side in (reading.left, reading.right))
-        mismatch = np.abs(np.log(left_length / right_length) - (usual.left.log_length - usual.right.log_length))
+        surplus = np.log(left_length / right_length) - (usual.left.log_length - usual.right.log_length)
+        mismatch = np.abs(surplus)
         left = side_features(reading.left_best, usual.left.odds)
         right = side_features(reading.right_best, usual.right.odds)
         negation_mismatch = self.negation_mismatch(reading, langs)
@@ -213,6 +215,7 @@ class MatchScorer(Scorer):
             negation_mismatch,
             *punctuation_features(reading.left.marks, reading.right.marks),
             *near_miss_features(left, right, negation_mismatch),
+            *surplus_features(left, right, surplus),
         ]
         evidence = np.hstack([np.array(of_pair, np.float32).T, np.minimum(left, right), np.maximum(left, right)])
         evidence[empty_rows(reading.left.vectors) | empty_rows(reading.right.vectors)] = np.nan

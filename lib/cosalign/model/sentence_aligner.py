@@ -80,6 +80,10 @@ class SentenceAligner:
 
     def align(self, left: Sentences, right: Sentences) -> Beads:
         """Neither is empty."""
+        paragraphs = sorted(int(side.ends_paragraph.sum()) for side in (left, right))
+        if paragraphs[1] > 1.5 * paragraphs[0] or left.ends_paragraph.all() or right.ends_paragraph.all():
+            # The two were laid out differently, so their paragraphs say nothing.
+            left, right = (Sentences(side.texts, np.zeros(len(side.texts), np.bool_)) for side in (left, right))
         if self.langs[0] == self.model.spec.pivot:
             beads = self._swapped.align(right, left)
             return replace(beads, path=beads.path[:, ::-1])

@@ -11,20 +11,30 @@ from cosalign.model.fitted import FittedModel
 from cosalign.tasks.checks import check_languages
 
 
+def model_settings(model: FittedModel) -> dict[str, Any]:
+    added = model.added_languages
+    return {"model": model.signature} | ({"added_languages": dict(added)} if added else {})
+
+
+def has_only_gained(model: FittedModel | None, setting: str, stored: Any) -> bool:
+    """A model may have gained languages since an output was written, but not another table for one that it had."""
+    return (
+        model is not None
+        and setting == "added_languages"
+        and dict(stored or {}).items() <= model.added_languages.items()
+    )
+
+
 class ModelTask(RowTask):
     def __init__(self, model: FittedModel) -> None:
         self.model = model
         self.cost = model.encoder.cost
 
     def settings(self) -> dict[str, Any]:
-        added = self.model.added_languages
-        return {"model": self.model.signature} | ({"added_languages": dict(added)} if added else {})
+        return model_settings(self.model)
 
     def allows(self, setting: str, stored: Any) -> bool:
-        if setting == "added_languages":
-            # A model may have gained languages since, but not another table for one that it had.
-            return dict(stored or {}).items() <= self.model.added_languages.items()
-        return super().allows(setting, stored)
+        return has_only_gained(self.model, setting, stored) or super().allows(setting, stored)
 
     def check(self, sources: Sequence[Source]) -> None:
         check_languages(self.model, sources)

@@ -1,6 +1,7 @@
 """A module for each command, with its own flags. Each imports its task only when it runs, so that help is instant."""
 
 from cosalign.cli.commands import (
+    align,
     demo,
     doctor,
     encode,
@@ -9,6 +10,7 @@ from cosalign.cli.commands import (
     fit,
     info,
     ingest,
+    links,
     mine,
     probe,
     score,
@@ -25,6 +27,9 @@ COMMANDS = {
     "score": score.COMMAND,
     "filter": filter.COMMAND,
     "mine": mine.COMMAND,
+    "align": align.COMMAND,
+    "links": links.LINKS,
+    "lexicon": links.LEXICON,
     "ingest": ingest.COMMAND,
     "vectors import": vectors.IMPORT,
     "sparse fit": sparse.FIT,

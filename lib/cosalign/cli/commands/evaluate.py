@@ -11,11 +11,9 @@ from cosalign.cli.shared import INPUT, MAX_REJECTED, READING, REPORT, guard_of, 
 from cosalign.errors import InputError
 
 
-def _against_gold(args: Namespace) -> Report:
+def _mined(args: Namespace) -> Report:
     from cosalign.tasks.evaluate.mined import evaluate_mined
 
-    if len(args.inputs) > 1 or args.report:
-        raise InputError("--gold takes one output, and no --report")
     figures = evaluate_mined(args.inputs[0], args.gold, args.encoding)
     lines = [
         f"{figures.correct:,} of {figures.mined:,} mined pairs are among the {figures.gold:,} gold pairs",
@@ -23,6 +21,35 @@ def _against_gold(args: Namespace) -> Report:
         f"best F1 {figures.best_f1:.3f}, at a margin of {figures.best_threshold:.3f}",
     ]
     return Report(asdict(figures), lines)
+
+
+def _beads(args: Namespace) -> Report:
+    from cosalign.tasks.evaluate.beads import evaluate_beads
+
+    figures = evaluate_beads(args.inputs[0], args.gold, args.encoding)
+    lines = [f"{figures.beads:,} beads against {figures.gold:,} gold ones, in {figures.documents:,} documents"]
+    for name, one in (("strict", figures.strict), ("lax", figures.lax)):
+        lines.append(f"{name}: precision {one.precision:.3f}, recall {one.recall:.3f}, F1 {one.f1:.3f}")
+    return Report(asdict(figures), lines)
+
+
+def _links(args: Namespace) -> Report:
+    from cosalign.tasks.evaluate.links import evaluate_links
+
+    figures = evaluate_links(args.inputs[0], args.gold, args.encoding)
+    lines = [
+        f"{figures.links:,} links against {figures.gold:,} sure gold ones, in {figures.pairs:,} pairs",
+        f"precision {figures.precision:.3f}, recall {figures.recall:.3f}, AER {figures.aer:.3f}",
+    ]
+    return Report(asdict(figures), lines)
+
+
+def _against_gold(args: Namespace) -> Report:
+    from cosalign.tasks.evaluate.outputs import kind_of_output
+
+    if len(args.inputs) > 1 or args.report:
+        raise InputError("--gold takes one output, and no --report")
+    return {"mined": _mined, "aligned": _beads, "linked": _links}[kind_of_output(args.inputs[0])](args)
 
 
 def _retrieval(args: Namespace) -> Report:

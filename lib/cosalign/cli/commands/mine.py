@@ -10,20 +10,21 @@ from cosalign.cli.printing import Report, rows_report
 from cosalign.cli.shared import (
     FIXED_READING,
     MAX_REJECTED,
-    MODEL,
+    OPTIONAL_MODEL,
     ROW_FORMS,
     ROWS_OUT,
     SHARE,
     SPARK,
+    TRAINING,
     destination_of,
     execution_of,
     guard_of,
     inputs_of,
+    model_choice_of,
 )
 
 
 def run(args: Namespace) -> Report:
-    from cosalign.tasks.checks import open_model_for
     from cosalign.tasks.mine.files import mine_files
     from cosalign.tasks.mine.settings import MineSettings
 
@@ -38,7 +39,7 @@ def run(args: Namespace) -> Report:
         id_column=args.id_column,
     )
     with guard_of(args, destination) as guard, execution_of(args) as execution:
-        model = open_model_for(args.model, guard)
+        model = model_choice_of(args, guard)
         result = mine_files(inputs_of(args, [args.source, args.target]), model, settings, destination, execution, guard)
     summary = result.as_json()
     lines = [
@@ -54,7 +55,7 @@ COMMAND = command(
     run,
     place("source", "sentences in one language"),
     place("target", "sentences in another"),
-    MODEL,
+    *OPTIONAL_MODEL,
     *ROWS_OUT,
     flag(
         "--threshold",
@@ -67,6 +68,7 @@ COMMAND = command(
     flag("--probes", "N", "otherwise, how many clusters each sentence searches", 32, type=number(int, 1, 1024)),
     flag("--within", "COLUMN", "pair only sentences that agree in this column"),
     flag("--id-column", "NAME", "the sentences' ids (default: file:line, or the ids of id<TAB>text)"),
+    *TRAINING,
     *FIXED_READING,
     MAX_REJECTED,
     *SPARK,

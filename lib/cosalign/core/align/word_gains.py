@@ -108,8 +108,8 @@ def _gains(
                 left_gains[offsets[i] : offsets[i] + count] += np.log(products)
                 products[:] = 1
     for j in range(columns):
-        first = np.searchsorted(stops, j, side="right")
-        count = min(rows, np.searchsorted(starts, j, side="right")) - first
+        first = int(np.searchsorted(stops, j, side="right"))
+        count = min(rows, int(np.searchsorted(starts, j, side="right"))) - first
         products = np.ones((count, MOST_JOINED))
         likeness = np.empty(count, np.float32)
         for word in range(right_offsets[j], right_offsets[j + 1]):

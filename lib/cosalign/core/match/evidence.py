@@ -7,7 +7,18 @@ import math
 import numpy as np
 
 from cosalign.core.match.numbers import numbers_conflict
-from cosalign.core.match.traits import CAPITAL, COLONS, ENDING, FIRST_CASE, LOWER, NO_SIGN, QUESTIONS, SENTENCES
+from cosalign.core.match.traits import (
+    CAPITAL,
+    COLONS,
+    COMMAS,
+    ENDING,
+    FIRST_CASE,
+    LOWER,
+    NO_SIGN,
+    QUESTIONS,
+    QUOTES,
+    SENTENCES,
+)
 from cosalign.core.match.word_odds import BINS, COMMON, FUNCTION, KNOWN, NAME, NEW_NAME, NUMBER, BestMatches, WordOdds
 from cosalign.core.runtime.arrays import Array, Floats
 from cosalign.core.runtime.jit import kernel
@@ -41,11 +52,16 @@ _OF_A_PAIR = (
     "question_mismatch",
     "sentences_mismatch",
     "signs_mismatch",
+    "commas_mismatch",
+    "quotes_mismatch",
     "capital_mismatch",
     "short_negation_mismatch",  # in a short pair, there is little else that could explain it
     "conflicting_names",
     "short_conflicting_names",
     "short_conflicting_words",
+    "surplus_loss",  # how much worse the side fares that is too long: then it says more, and not just otherwise
+    "surplus_coverage",
+    "surplus_worst_run",
 )
 FEATURES = (*_OF_A_PAIR, *(f"{extreme}_{name}" for extreme in ("least", "most") for name in _OF_A_SIDE))
 UNMATCHED_ODDS = -0.5  # a word with lower odds is shown as having no match
@@ -117,7 +133,9 @@ def punctuation_features(left: Array, right: Array) -> list[Array]:
         (left[:, ENDING] == NO_SIGN) != (right[:, ENDING] == NO_SIGN),
         apart[:, QUESTIONS],
         np.log1p(apart[:, SENTENCES]),
-        np.log1p(apart[:, COLONS:].sum(axis=1)),
+        np.log1p(apart[:, COLONS:COMMAS].sum(axis=1)),
+        np.log1p(apart[:, COMMAS]),
+        (left[:, QUOTES] > 0) != (right[:, QUOTES] > 0),
         left[:, FIRST_CASE] + right[:, FIRST_CASE] == LOWER + CAPITAL,
     ]
 
@@ -134,3 +152,8 @@ def near_miss_features(left: Floats, right: Floats, negation_mismatch: Array) ->
     name_conflict = np.minimum(missed_names, (missed_names + missed_words)[::-1]).max(axis=0).clip(0, 1) ** 2
     word_conflict = (missed_words + names).min(axis=0).clip(0, 1)
     return [negation_mismatch * shortness, name_conflict, name_conflict * shortness, word_conflict * shortness]
+
+
+def surplus_features(left: Floats, right: Floats, left_surplus: Array) -> list[Array]:
+    columns = map(_OF_A_SIDE.index, ("loss", "coverage", "worst_run"))
+    return [(left[:, at] - right[:, at]) * np.tanh(4 * left_surplus) for at in columns]

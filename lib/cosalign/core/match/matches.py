@@ -16,6 +16,9 @@ from cosalign.core.runtime.jit import bare_kernel, kernel
 from cosalign.core.runtime.simd import dot_block, prefetch
 from cosalign.core.text.tokens import Tokens
 
+SAME_WORD = 0.995
+_DISTANCE_COST = 0.2  # off the cosine of two words at opposite ends of their texts
+
 
 @dataclass(frozen=True)
 class MatchWords:
@@ -142,12 +145,17 @@ def _best_of_each(matches: tuple[Array, Array, Array, Array], hashes: tuple[Arra
     for pair in range(len(offsets) - 1):
         first = right_spans[pair, 0]
         columns = right_spans[pair, 1] - first
+        rows = left_spans[pair, 1] - left_spans[pair, 0]
+        step = np.float32(_DISTANCE_COST / max(1, columns))
         at = offsets[pair]
         for i in range(left_spans[pair, 0], left_spans[pair, 1]):
             best = np.float32(0)
+            place = np.float32((i - left_spans[pair, 0] + 0.5) / rows * _DISTANCE_COST) - step / 2
             for j in range(columns):
                 other = np.uint64(first + j)
-                cosine = np.float32(1) if left_hashes[i] == right_hashes[other] else cosines[np.uint64(at + j)]
+                cosine = cosines[np.uint64(at + j)]
+                is_same = (left_hashes[i] == right_hashes[other]) | (cosine > SAME_WORD)
+                cosine = np.float32(1) if is_same else cosine - abs(place - np.float32(j) * step)
                 best = cosine if cosine > best else best
                 right_best[other] = cosine if cosine > right_best[other] else right_best[other]
             left_best[i] = best
@@ -156,5 +164,5 @@ def _best_of_each(matches: tuple[Array, Array, Array, Array], hashes: tuple[Arra
 
 
 def best_cosines(left: MatchWords, right: MatchWords) -> tuple[Floats, Floats]:
-    """Each token's cosine with its best match in the other side's text; 1 if it stands there unchanged."""
+    """Each token's cosine with its best match on the other side, less if that is far off; 1 if it is unchanged."""
     return _best_of_each(match_words(left, right).arrays, (left.tokens.hashes, right.tokens.hashes))

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.resources.abc import Traversable
 
 import numpy as np
 
@@ -11,10 +14,16 @@ from cosalign.core.runtime.arrays import Floats
 
 @dataclass(frozen=True)
 class ScoringNetwork:
-    """A network of one hidden layer. Its output is a probability where half of all pairs are translations."""
+    """A network of one hidden layer."""
 
     hidden: Floats  # the last row is the bias
     output: Floats
+
+    @classmethod
+    def read(cls, file: Traversable, features: Sequence[str]) -> ScoringNetwork:
+        weights = json.loads(file.read_text())
+        hidden = [weights["hidden"][name] for name in (*features, "bias")]
+        return cls(np.array(hidden, np.float32), np.array(weights["output"], np.float32))
 
     def probability(self, features: Floats) -> Floats:
         logits = np.maximum(features @ self.hidden[:-1] + self.hidden[-1], 0) @ self.output[:-1] + self.output[-1]

@@ -15,9 +15,9 @@ from cosalign.core.text.characters import SIGN, decode
 from cosalign.core.text.folding import fold
 
 # What a token is to the features of punctuation.
-NO_SIGN, FULL_STOP, QUESTION, EXCLAMATION, COLON, BRACKET, OTHER_SIGN, SOFT_SIGN = range(8)
-_SIGNS = {".": FULL_STOP, "?": QUESTION, "!": EXCLAMATION, ":": COLON}
-_SIGNS |= dict.fromkeys("()[]", BRACKET) | dict.fromkeys(",;'\"-¿¡《》·", SOFT_SIGN)
+NO_SIGN, FULL_STOP, QUESTION, EXCLAMATION, COLON, BRACKET, OTHER_SIGN, COMMA, QUOTE, SOFT_SIGN = range(10)
+_SIGNS = {".": FULL_STOP, "?": QUESTION, "!": EXCLAMATION, ":": COLON, ",": COMMA, '"': QUOTE}
+_SIGNS |= dict.fromkeys("()[]", BRACKET) | dict.fromkeys(";'-¿¡《》·", SOFT_SIGN)
 LOWER, CAPITAL, CASELESS = range(3)
 # The columns of a word's traits.
 KIND, SIGN_KIND, CASE = range(3)
@@ -94,8 +94,8 @@ def _traits(
 
 
 # The columns of a text's marks.
-ENDING, QUESTIONS, SENTENCES, FIRST_CASE, COLONS, BRACKETS, OTHER_SIGNS = range(7)
-_MARKS = 7
+ENDING, QUESTIONS, SENTENCES, FIRST_CASE, COLONS, BRACKETS, OTHER_SIGNS, COMMAS, QUOTES = range(9)
+_MARKS = 9
 
 
 @kernel
@@ -125,7 +125,7 @@ def read_traits(traits: Array, rows: Array, offsets: Array) -> tuple[Array, Arra
             elif sign <= COLON:
                 ending = sign
             marks[text, QUESTIONS] |= sign == QUESTION
-            if COLON <= sign <= OTHER_SIGN:
+            if COLON <= sign <= QUOTE:
                 marks[text, COLONS + sign - COLON] += 1
             kinds[token] = kind
         marks[text, ENDING] = ending

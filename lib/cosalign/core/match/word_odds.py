@@ -13,6 +13,7 @@ from functools import cache
 
 import numpy as np
 
+from cosalign.core.match.matches import SAME_WORD
 from cosalign.core.runtime.arrays import Array, Floats
 from cosalign.core.runtime.hashing import hash_strings
 from cosalign.core.runtime.jit import kernel
@@ -24,7 +25,6 @@ BINS = 14  # of the best cosine; the last is for a word that stands unchanged on
 LENGTHS = np.array([5, 11, 24])  # the more words the other side has, the better the best match by chance
 _COUNTS = (3, 20, 200)  # where SCARCE, KNOWN and COMMON start
 _FUNCTION_SHARE = 1.5e-3
-_SAME = 0.995
 
 
 def frequency_kinds(vocabulary: Vocabulary) -> tuple[Array, Array]:
@@ -71,8 +71,8 @@ class WordOdds:
     @classmethod
     def fit(cls, right: BestMatches, wrong: BestMatches) -> WordOdds:
         cosines = np.concatenate([right.cosines, wrong.cosines, np.zeros(1, np.float32)])
-        quantiles = np.quantile(cosines[cosines < _SAME], np.linspace(0, 1, BINS)[1:-1] ** 0.8)
-        edges = np.append(np.minimum(quantiles, _SAME), _SAME).astype(np.float32)
+        quantiles = np.quantile(cosines[cosines < SAME_WORD], np.linspace(0, 1, BINS)[1:-1] ** 0.8)
+        edges = np.append(np.minimum(quantiles, SAME_WORD), SAME_WORD).astype(np.float32)
         shape = (KINDS, len(LENGTHS) + 1, BINS)
         good, bad = (
             np.bincount(side.cells(edges), minlength=math.prod(shape)).astype(float) for side in (right, wrong)

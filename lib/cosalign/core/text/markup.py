@@ -72,8 +72,16 @@ def _unescape(text: str) -> str:
     return re.sub(_ENTITY, _entity, once) if "&" in once else once  # as in `&amp;quot;`
 
 
+def _decode_entities(texts: Strings) -> Strings:
+    return _changed(texts, holds(texts, _ENTITY), _in_python(_unescape))
+
+
+def without_entities(texts: Strings) -> Strings:
+    return _changed(texts, _rows_with_bytes(texts, b"&"), _decode_entities)
+
+
 def _strip_markup(texts: Strings) -> Strings:
-    texts = _changed(texts, holds(texts, _ENTITY), _in_python(_unescape))
+    texts = _decode_entities(texts)
     stripped = pc.replace_substring_regex(pc.replace_substring_regex(texts, _INLINE_TAG, ""), _BLOCK_TAG, " ")
     return pc.if_else(pc.equal(stripped, texts), texts, pc.utf8_trim_whitespace(stripped))
 

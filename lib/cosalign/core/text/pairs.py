@@ -106,13 +106,17 @@ def pair_keys(first: Array, second: Array) -> Array:
     return combine(np.minimum(first, second), np.maximum(first, second))
 
 
+def characters(texts: Strings) -> Array:
+    return _count_characters(*string_buffers(texts))
+
+
 def padded_lengths(texts: Strings) -> Array:
     """In characters, and ten more, since short texts vary most."""
-    return np.asarray(_characters(*string_buffers(texts)) + 10.0)
+    return characters(texts) + 10.0
 
 
 @kernel
-def _characters(data: Array, bounds: Array) -> Array:
+def _count_characters(data: Array, bounds: Array) -> Array:
     out = np.zeros(len(bounds) - 1, np.int64)
     for row in range(len(out)):
         count = 0

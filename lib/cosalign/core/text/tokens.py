@@ -99,6 +99,14 @@ def _gather(data: Array, starts: Array, stops: Array) -> tuple[Array, Array]:
 
 
 @kernel
+def _first_classes(data: Array, starts: Array, stops: Array, classes: Array) -> Array:
+    out = np.empty(len(starts), np.uint8)
+    for token in range(len(starts)):
+        out[token] = classes[decode(data, starts[token], stops[token])[0]]
+    return out
+
+
+@kernel
 def _letter_hashes(data: Array, bounds: Array, classes: Array) -> Array:
     out = np.empty(len(bounds) - 1, np.uint64)
     for row in range(len(out)):
@@ -138,6 +146,10 @@ class Tokens:
 
     def words(self, positions: Array | slice = slice(None)) -> Strings:
         return make_strings(*_gather(self.data, self.starts[positions], self.stops[positions]))
+
+    def between(self, firsts: Array, lasts: Array) -> Strings:
+        """The text from each first token to its last."""
+        return make_strings(*_gather(self.data, self.starts[firsts], self.stops[lasts]))
 
 
 @dataclass(frozen=True)
@@ -188,6 +200,10 @@ class Tokenizer:
         bases = np.cumsum([len(chunk) for chunk in words])
         renumbered = [merged[base:][numbers] for base, numbers in zip(bases, ids, strict=False)]
         return NumberedTexts(spellings.take(firsts), np.concatenate([merged[:0], *renumbered]), np.concatenate(offsets))
+
+    def classes_of(self, tokens: Tokens) -> Array:
+        """That of each token's first character."""
+        return _first_classes(tokens.data, tokens.starts, tokens.stops, self.classes)
 
     def keys(self, texts: Strings) -> Array:
         """A hash of each text that ignores case, spaces and punctuation: equal keys are the same sentence."""

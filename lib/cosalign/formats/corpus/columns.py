@@ -87,7 +87,7 @@ def _by_name(source: Source, request: Request, candidates: list[int]) -> dict[in
             lang = languages.choose(names[matches[0]], request.known) or chosen[candidates[matches[0]]]
         if matches:
             chosen[candidates[matches[0]]] = lang
-    return chosen
+    return dict(sorted(chosen.items())) if request.keeps_order and not request.langs else chosen
 
 
 def _by_order(source: Source, request: Request, candidates: list[int]) -> dict[int, str]:

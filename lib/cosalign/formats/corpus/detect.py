@@ -36,18 +36,19 @@ _REFUSED = {
     r'(?m)^msgid "[^\n]*\n("[^\n]*\n)*msgstr(\[0\])? "': (
         "a gettext PO file; convert it with `po2tmx --language LANG FILE.po FILE.tmx`, from translate-toolkit"
     ),
-    r"\A(WEBVTT|\[Script Info\]|\d+\n\d+:\d\d:\d\d[,.]\d+ --> )": (
-        "subtitles, whose lines do not pair up between languages; `cosalign align` takes the two .srt or .vtt files"
+    r"\A(WEBVTT|\d+\n\d+:\d\d:\d\d[,.]\d+ --> )": (
+        "subtitles, whose lines do not pair up between languages; take the text of each by "
+        "`grep -Ev -e '-->|^(WEBVTT|[0-9]*)\\s*$' FILE.srt > FILE.txt`, and give the two to `cosalign align`"
     ),
 }
 _CHAT_CURE = """jq -c '{LANG1: .%s[-2].%s, LANG2: .%s[-1].%s}'"""
 
 
-def _refuse_other_forms(sample: Sample) -> None:
-    start = "\n".join(sample.lines[:40])
+def refuse_other_forms(stream: Stream, lines: Sequence[str]) -> None:
+    start = "\n".join(lines[:40])
     for pattern, what in _REFUSED.items():
         if re.search(pattern, start):
-            raise InputError(f"{sample.stream}: is {what}")
+            raise InputError(f"{stream}: is {what}")
 
 
 def _csv_dialect(sample: Sample, request: Request) -> Dialect:
@@ -111,7 +112,7 @@ def _text_form(sample: Sample, request: Request) -> str:
         return "jsonl"
     if suffix in ("json", "jsonl", "ndjson"):
         raise InputError(f"{stream}: not JSON Lines, which has one object on each line; `jq -c '.[]'` converts a list")
-    _refuse_other_forms(sample)
+    refuse_other_forms(stream, sample.lines)
     named = named_language(stream, request)
     if named and named.is_suffix:
         return "tsv" if sample.has_ids() else "text"

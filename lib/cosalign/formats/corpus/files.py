@@ -23,7 +23,7 @@ from cosalign.formats.text.streams import Stream, as_text, is_notice, open_strea
 
 log = logging.getLogger(__name__)
 
-ROW_KINDS = ("corpus", "encoded", "scored", "filtered", "mined", "tagged")
+ROW_KINDS = ("corpus", "encoded", "scored", "filtered", "mined", "aligned", "linked", "tagged")
 _LAKE_MARKS = re.compile(r"(^|/)(_delta_log|\.hoodie)/|\.metadata\.json$")
 
 
@@ -75,7 +75,7 @@ def _stored_arrays(folder: Location, names: Collection[str]) -> list[Location]:
     return [folder / subfolder for subfolder in subfolders if f"{subfolder}/{MANIFEST}" in names]
 
 
-def _folder_files(folder: Location, root: str, passed_over: Sequence[Location]) -> Iterator[InputFile]:
+def _folder_files(folder: Location, root: str, passed_over: Sequence[Location], notices: bool) -> Iterator[InputFile]:
     stamps = folder.stamps()
     if any(map(_LAKE_MARKS.search, stamps)):
         raise InputError(
@@ -87,7 +87,7 @@ def _folder_files(folder: Location, root: str, passed_over: Sequence[Location]) 
     listed = read_manifest(folder, check_files=False)["files"] if texts else stamps
     for name, stamp in stamps.items():
         file = folder / name
-        if is_hidden(name) or is_notice(file.name) or any(place.holds(file) for place in passed_over):
+        if is_hidden(name) or (is_notice(file.name) and not notices) or any(place.holds(file) for place in passed_over):
             continue
         if name in listed:
             yield InputFile(file, file.uri, stamp, _partitions(file, root), texts)
@@ -95,7 +95,7 @@ def _folder_files(folder: Location, root: str, passed_over: Sequence[Location]) 
             log.warning("%s: is not part of the output that it lies in, and is not read", file)
 
 
-def _files_at(path: str, guard: Guard) -> Iterator[InputFile]:
+def _files_at(path: str, guard: Guard, notices: bool) -> Iterator[InputFile]:
     if is_pipe(path):
         copy = spool(path)
         yield InputFile(copy, path, copy.stamp())
@@ -114,13 +114,13 @@ def _files_at(path: str, guard: Guard) -> Iterator[InputFile]:
         if stamp:
             yield InputFile(match, match.uri, stamp, _partitions(match, root))
         else:
-            yield from _folder_files(match, root, outputs)
+            yield from _folder_files(match, root, outputs, notices)
 
 
-def find_files(paths: Sequence[str], guard: Guard | None = None) -> list[InputFile]:
-    """Each file once, in the order given. The guard sees them all."""
+def find_files(paths: Sequence[str], guard: Guard | None = None, notices: bool = False) -> list[InputFile]:
+    """Each file once, in the order given. The guard sees them all. With `notices`, a read-me is a file too."""
     guard = guard or Guard()
-    files = {file.label: file for path in paths for file in _files_at(path, guard)}
+    files = {file.label: file for path in paths for file in _files_at(path, guard, notices)}
     guard.reads("an input", *(file.location for file in files.values()))
     return list(files.values())
 

@@ -70,8 +70,8 @@ def is_table_name(name: str) -> bool:
 
 def name_without_language(path: str, lang: str) -> str:
     """What a document's path has in common with its translation's: no suffix, and no part that names its language."""
-    path = re.sub(r"(?i)(\.(txt|html?|xhtml|srt|vtt|tsv|csv|jsonl|parquet|gz|bz2|xz|zst))+$", "", path)
-    parts = re.split(r"[./ ]", path)
+    path = re.sub(r"(?i)(\.(txt|md|html?|xhtml|srt|vtt|tsv|csv|jsonl|parquet|gz|bz2|xz|zst))+$", "", path)
+    parts = re.split(r"[./ ?&=]", path)
     # `en_US` is one label; `report_en` is two parts.
     pieces = [piece for part in parts if not languages.matches(lang, [part]) for piece in re.split(r"[_-]", part)]
     return " ".join(piece.casefold() for piece in pieces if piece and not languages.matches(lang, [piece]))

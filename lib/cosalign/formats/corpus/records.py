@@ -120,6 +120,16 @@ class Batch:
             return replace(self, rows=self.rows.set_column(self.rows.column_names.index(name), name, values))
         return replace(self, rows=self.rows.append_column(name, values))
 
+    def with_columns_by_rows(self, columns: pa.Schema, parts: Sequence[tuple[Array, pa.Table]]) -> Batch:
+        """Each part is some of the rows, with their values. Together they are all the rows."""
+        order = np.argsort(np.concatenate([np.zeros(0, np.int64), *(rows for rows, _ in parts)]))
+        table = pa.concat_tables([columns.empty_table(), *(values for _, values in parts)])
+        table = table.take(order) if len(parts) > 1 else table
+        batch = self
+        for name in columns.names:
+            batch = batch.with_column(name, table[name])
+        return batch
+
     def reject(self, mask: Array, reason: str, lines: Strings | None = None) -> Batch:
         if not mask.any():
             return self

@@ -18,6 +18,7 @@ class Request:
     backslashes: bool = False  # CSV as Spark writes it
     known: tuple[str, ...] = ()  # the languages of the model or tables, if there are any
     least: int = 1  # text columns
+    keeps_order: bool = False  # without `langs`, the texts are in the order of the file, and not of `known`
     unaligned: bool = False  # files of plain text are read each by itself
     every_column: bool = False  # any column that holds text is text, in no particular language
 

@@ -157,7 +157,7 @@ class UnitParser:
         self._expat.buffer_text = True
         self._expat.StartElementHandler = self._start
         self._expat.EndElementHandler = self._end
-        self._expat.CharacterDataHandler = self._characters
+        self._expat.CharacterDataHandler = self._count_characters
         self._expat.EntityDeclHandler = self._entity
         self._expat.SkippedEntityHandler = self._undeclared
 
@@ -236,7 +236,7 @@ class UnitParser:
         if self._size > MAX_LINE_BYTES:
             raise self._refuse(f"a translation unit of over {MAX_LINE_BYTES >> 20} MiB")
 
-    def _characters(self, text: str) -> None:
+    def _count_characters(self, text: str) -> None:
         if not self._segment_depth:
             return
         if self._open_codes:
@@ -255,7 +255,7 @@ class UnitParser:
             raise self._refuse(f"the entity {name!r} holds other entities or over {MAX_ENTITY_CHARS} characters")
 
     def _undeclared(self, name: str, _: bool) -> None:
-        self._characters(html5.get(f"{name};", _FORBIDDEN))
+        self._count_characters(html5.get(f"{name};", _FORBIDDEN))
 
 
 @cache

@@ -223,6 +223,8 @@ def as_text(stream: Stream, encoding: str | None = None, html: bool = False) -> 
     if not (html and re.match(HTML_START, head[len(mark) :])):
         refuse_foreign(stream, head[len(mark) :])
     declared = re.match(rb"<\?xml[^>]*encoding=[\"'](?!(?i:utf-?16))([\w.-]+)", head)
+    if html and not declared and not encoding:
+        declared = re.search(rb"(?i)<meta[^>]+charset=[\"']?(?!utf-?16)([\w.-]+)", head[:4096])
     wide = {b"<\0?\0": "utf-16-le", b"\0<\0?": "utf-16-be"}.get(head[:4])
     name = _MARKS[mark] if mark else encoding or wide or (declared[1].decode() if declared else "utf-8")
     try:

@@ -21,7 +21,6 @@ from cosalign.formats.corpus.records import Batch, Source, TextColumn, streams_o
 from cosalign.formats.store.blobs import Blob
 from cosalign.formats.store.guard import Guard
 from cosalign.formats.store.manifest import new_manifest
-from cosalign.formats.store.output import previous_manifest
 from cosalign.formats.text.streams import Stream
 from cosalign.model.fitted import FittedModel
 from cosalign.model.scorer import DEFAULT_THRESHOLD
@@ -35,8 +34,8 @@ from cosalign.tasks.clean.score import with_score
 from cosalign.tasks.clean.settings import FilterSettings
 from cosalign.tasks.clean.shift import check_shift, warn_of_shift
 from cosalign.tasks.clean.stages import JudgedPart, Verdicts, cut_at, judge_corpus, write_verdicts
-from cosalign.tasks.fit.files import save_model
 from cosalign.tasks.fit.model import fit_corpus
+from cosalign.tasks.model_choice import ModelChoice
 
 
 @dataclass(frozen=True)
@@ -101,21 +100,17 @@ class _FilterJob:
             return {"model": None, **self.scored.settings, "default_threshold": self.scored.threshold}
         return {"model": None, "default_threshold": DEFAULT_THRESHOLD}
 
-    def _save_model(self, verdicts: Verdicts, destination: Destination, job: Job) -> bool:
+    def _model_of_kept(self, verdicts: Verdicts, job: Job) -> FittedModel:
         kept = [_KeptRows(part, verdicts.threshold, verdicts.score_column) for part in verdicts.parts]
-        model = fit_corpus(PartedCorpus(kept, job.within("the saved model")), self.settings.training)
-        save_model(model, destination.location, destination.overwrite)
-        return True
+        return fit_corpus(PartedCorpus(kept, job.within("the saved model")), self.settings.training)
 
     def __call__(self, job: Job) -> Finished[FilterResult]:
         layout = self._layout()
         _check_aligned(self.outputs, layout.texts)
         cost = self.model.encoder.cost if self.model else 1
         job = job.reading(self.streams, cost)
-        saved = self.outputs.save_model
-        saving = job.stage("fitting the model to save")
-        if saved and not saving.is_done:
-            previous_manifest(saved.location, saved.overwrite)  # to fail before the work, not after it
+        saving = ModelChoice(self.model, save_to=self.outputs.save_model)
+        saving.check_saving(job)
         parts = self.scored.parts if self.scored else cut(self.sources, job, cost)
         pair_filter = self._pair_filter(PartedCorpus(parts, job))
         scorer = self._scorer_settings()
@@ -125,7 +120,9 @@ class _FilterJob:
         rows = [part.rows for part in written]
         counts = total_counts(part.counts for part in rows)
         job.check_inputs()
-        is_saved = bool(saved and counts.kept and saving.once(partial(self._save_model, verdicts, saved, job)))
+        if counts.kept:
+            saving.save(partial(self._model_of_kept, verdicts, job), job)
+        is_saved = bool(counts.kept and self.outputs.save_model)
         sample = sum((part.sample for part in written), ReportSample())
         if pair_filter.model:
             sample = sample.with_marks(pair_filter.model)

@@ -84,6 +84,6 @@ def learn_from_corpus(pair_sets: PairSets, facts: LanguageFacts, settings: Filte
         _check_foothold(model, pair_sets)
         return {langs: keyed.where(model.score(keyed.pairs, langs) >= _LIKELY) for langs, keyed in pair_sets.items()}
 
-    model = learn_in_rounds(learner, pair_sets, likely_pairs, _STEPS, job)
+    model = learn_in_rounds(learner, pair_sets, likely_pairs, _STEPS, job).model
     _check_foothold(model, pair_sets)
     return model

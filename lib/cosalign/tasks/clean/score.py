@@ -53,18 +53,13 @@ def explanation_fields(column: str, texts: Sequence[TextColumn]) -> list[pa.Fiel
 
 
 def _with_explanation(model: FittedModel, column: str, batch: Batch) -> Batch:
-    fields = explanation_fields(column, batch.texts)
-    tables = [pa.schema(fields).empty_table()]
-    order = [np.zeros(0, np.int64)]
+    columns = pa.schema(explanation_fields(column, batch.texts))
+    parts = []
     for langs, rows in language_pairs(batch, batch.texts, model.langs):
         explanation = explain(model.require_scorer(), batch.pairs().where(rows), langs)
         words = [pc.binary_join(side, pa.scalar(" ", pa.large_string())) for side in explanation.unmatched]
-        tables.append(pa.table([*explanation.evidence.columns, *words], tables[0].column_names).cast(tables[0].schema))
-        order.append(np.flatnonzero(rows))
-    table = pa.concat_tables(tables).take(np.argsort(np.concatenate(order)))
-    for name in table.column_names:
-        batch = batch.with_column(name, table[name])
-    return batch
+        parts.append((np.flatnonzero(rows), pa.table([*explanation.evidence.columns, *words], schema=columns)))
+    return batch.with_columns_by_rows(columns, parts)
 
 
 def _score_batch(model: Shared[FittedModel], column: str, explains: bool, batch: Batch) -> Batch:

@@ -10,8 +10,7 @@ import numpy as np
 
 from cosalign.core.embed.maps import Map, Moments, affine, orthogonal, procrustes_maps, whitened_maps
 from cosalign.core.embed.pooling import make_unit
-from cosalign.core.match.alignment import align
-from cosalign.core.runtime.arrays import Array, Floats, Strings, chunks, spans
+from cosalign.core.runtime.arrays import Array, Floats, Strings, chunks, one_chunk, spans
 from cosalign.core.text.pairs import Langs, Pairs
 from cosalign.engine.parts import Corpus
 from cosalign.errors import InputError
@@ -20,14 +19,17 @@ from cosalign.formats.corpus.records import Batch
 from cosalign.formats.vectors.table import StoredTable, load_table
 from cosalign.formats.vectors.wordlist import read_word_pairs
 from cosalign.model.encoder import Encoder
-from cosalign.model.fitted import FittedModel
+from cosalign.model.fitted import FittedModel, vocabulary_blobs
 from cosalign.model.report import FitReport
 from cosalign.model.spec import ModelSpec
+from cosalign.model.word_linker import WordLinker, is_too_long
 from cosalign.model.words.mapped import MappedWords
 from cosalign.model.words.source import WordSource
+from cosalign.tasks.fit.learner import Learner
 from cosalign.tasks.fit.sampling import PairSets, TrainingSample
 from cosalign.tasks.fit.settings import DEFAULT_DIM, FitSettings
 from cosalign.tasks.fit.survey import Pairing, merged
+from cosalign.tasks.links.word_pairs import linked_pieces, summed
 
 log = logging.getLogger(__name__)
 
@@ -79,11 +81,19 @@ def _word_moments(words: MappedWords, langs: Langs, pairs: Pairs, weights: Array
     return total
 
 
-def _aligned_moments(words: MappedWords, langs: Langs, pairs: Pairs) -> Moments:
-    left = words.tokenizer.number(pairs.left)
-    right = words.tokenizer.number(pairs.right)
-    left_ids, right_ids, counts = align(left, right)
-    return _word_moments(words, langs, Pairs(left.words.take(left_ids), right.words.take(right_ids)), np.log1p(counts))
+def _aligned_moments(words: MappedWords, sample: TrainingSample, settings: FitSettings) -> MomentsByLanguage:
+    """The words are linked under a table that is learned from the same pairs."""
+    learning = FitSettings(seed=settings.seed, threads=settings.threads)
+    spec = ModelSpec(words.spec.langs, words.spec.pivot, learning.pooled_by())
+    encoder = Learner.of(spec, words.tokenizer, sample.vocabularies, learning).trained(sample).encoder
+    model = FittedModel(encoder, text=vocabulary_blobs(spec, sample.vocabularies))
+    moments = {}
+    for langs, keyed in sample.pairs.items():
+        pairs = keyed.pairs.where(~is_too_long(keyed.pairs, words.tokenizer))
+        linked = summed(WordLinker(model, langs, own_tokens=True).each_chunk(pairs, linked_pieces, settings.threads))
+        word_pairs = Pairs(one_chunk(linked["source"]), one_chunk(linked["target"]))
+        moments[langs[0]] = _word_moments(words, langs, word_pairs, np.log1p(linked["count"].to_numpy()))
+    return moments
 
 
 def _word_list(words: MappedWords, langs: Langs, dictionaries: Mapping[str, str]) -> Pairs:
@@ -132,7 +142,7 @@ def fit_mapped(
     if settings.map_source == "sentences":
         moments = _sentence_moments(words, corpus, pairing, sample.unusable)
     elif settings.map_source == "alignments":
-        moments = {langs[0]: _aligned_moments(words, langs, keyed.pairs) for langs, keyed in sample.pairs.items()}
+        moments = _aligned_moments(words, sample, settings)
     else:
         lists = {langs: _word_list(words, langs, settings.dictionaries) for langs in sample.pairs}
         moments = {langs[0]: _word_moments(words, langs, pairs) for langs, pairs in lists.items()}

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import json
-from pathlib import Path
+from importlib import resources
 
 import numpy as np
 import pyarrow as pa
@@ -27,16 +26,9 @@ from cosalign.model.spec import ModelSpec
 from cosalign.model.words.source import Stored
 from cosalign.tasks.fit.sampling import TrainingSample
 
-NETWORK_FILE = Path(__file__).with_name("network.json")
+NETWORK_FILE = resources.files("cosalign") / "weights" / "scorer.json"
 FEWEST_TO_MEASURE = 8
 _NEGATION_PAIRS = 4000
-
-
-def trained_network() -> ScoringNetwork:
-    """Each model keeps a copy, so that its scores never change."""
-    weights = json.loads(NETWORK_FILE.read_text())
-    hidden = [weights["hidden"][name] for name in (*MatchScorer.features, "bias")]
-    return ScoringNetwork(np.array(hidden, np.float32), np.array(weights["output"], np.float32))
 
 
 def _negations(spec: ModelSpec) -> list[str]:
@@ -108,7 +100,9 @@ def fit_scorer(encoder: Encoder, sample: TrainingSample, start: Stored | None = 
         if lang in encoder.langs:
             keys, kinds = frequency_kinds(vocabulary.head(MAX_WORDS // 2))
             blobs |= prefixed(encoder.spec.group("kinds", lang), {"keys": Blob.of(keys), "kinds": Blob.of(kinds)})
-    blobs |= prefixed("network", {name: Blob.of(array) for name, array in vars(trained_network()).items()})
+    # Each model keeps a copy, so that its scores never change.
+    network = ScoringNetwork.read(NETWORK_FILE, MatchScorer.features)
+    blobs |= prefixed("network", {name: Blob.of(array) for name, array in vars(network).items()})
     blobs["negation"] = Blob.of(_negation_direction(encoder))
     blobs |= start.blobs if start else {}
     scorer = MatchScorer(encoder, Stored({}, dict(blobs)))

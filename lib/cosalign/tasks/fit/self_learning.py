@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from cosalign.core.runtime.threads import default_threads, thread_pool, thread_share
+from cosalign.core.text.pairs import Langs
 from cosalign.core.train.training import BATCH, Schedule
+from cosalign.engine.counts import Counts
 from cosalign.engine.job import Job
-from cosalign.engine.stage import Stage, new_file
-from cosalign.formats.store.blobs import Blob, digests_of
-from cosalign.formats.store.manifest import Manifest
-from cosalign.formats.store.storage import Location
 from cosalign.model.encoder import Encoder
-from cosalign.model.fitted import FittedModel, StoredModel, vocabulary_blobs
+from cosalign.model.fitted import FittedModel, vocabulary_blobs
 from cosalign.model.folded import FoldedModel, folds_of
-from cosalign.model.loading import open_model
 from cosalign.tasks.fit.learner import Learner
+from cosalign.tasks.fit.model import complete, report_of_training
 from cosalign.tasks.fit.sampling import PairSets, TrainingSample
-from cosalign.tasks.fit.scoring import fit_scorer
+from cosalign.tasks.fit.scoring import FEWEST_TO_MEASURE, fit_scorer
+from cosalign.tasks.fit.staged_models import fitted_once
 
 log = logging.getLogger(__name__)
 
@@ -33,30 +33,25 @@ def pair_count(pair_sets: PairSets) -> int:
     return sum(map(len, pair_sets.values()))
 
 
-@dataclass(frozen=True)
-class _StagedModel:
-    """In a job's staging folder, where arrays are named by their digests."""
-
-    manifest: Manifest
-    digests: Mapping[str, str]
-
-    @classmethod
-    def write(cls, model: FittedModel, staging: Location) -> _StagedModel:
-        for blob in model.stored.blobs.values():
-            if not (file := staging / f"{blob.digest}.npy").exists():
-                draft = new_file(staging)
-                blob.save(draft)
-                draft.move_to(file)
-        return cls(model.stored.manifest, digests_of(model.stored.blobs))
-
-    def read(self, staging: Location) -> FittedModel:
-        blobs = {name: Blob.mapped(staging / f"{digest}.npy", digest) for name, digest in self.digests.items()}
-        return open_model(StoredModel(self.manifest, blobs))
-
-
 def model_of(encoder: Encoder, learner: Learner, sample: TrainingSample) -> FittedModel:
     """With a scorer, if the sample holds enough out."""
     return FittedModel(encoder, fit_scorer(encoder, sample), vocabulary_blobs(learner.spec, learner.vocabularies))
+
+
+def untrained_model(learner: Learner) -> FoldedModel:
+    return FoldedModel([FittedModel(learner.untrained(), text=vocabulary_blobs(learner.spec, learner.vocabularies))])
+
+
+def beside_pivot(langs: Langs, pivot: str) -> Langs:
+    return (langs[1], langs[0]) if langs[0] == pivot else langs
+
+
+def model_of_findings(learner: Learner, pair_sets: PairSets) -> FittedModel:
+    """One model, to keep."""
+    sample = TrainingSample.split(pair_sets, learner.vocabularies, learner.settings.seed)
+    sample = replace(sample, counts=Counts(pair_count(pair_sets)))
+    learned = learner.trained(sample)
+    return complete(learned.encoder, sample, learner.settings, report_of_training(sample, {}, learned.epochs))
 
 
 def _epochs(pairs: int, steps: int) -> int:
@@ -73,37 +68,40 @@ def _train_fold(learner: Learner, pair_sets: PairSets, steps: int, fold: int) ->
     return model_of(learner.trained(sample, schedule=schedule).encoder, learner, sample)
 
 
-def train_folds(learner: Learner, pair_sets: PairSets, steps: int, stage: Stage) -> FoldedModel:
+def _train_folds(learner: Learner, pair_sets: PairSets, steps: int) -> list[FittedModel]:
     """Side by side, each for about so many steps."""
-    models: list[FittedModel] = []
+    log.info(f"learning from {pair_count(pair_sets):,} pairs")
+    threads = learner.settings.threads or default_threads()
+    share = max(1, threads // FOLDS)
 
-    def train() -> list[_StagedModel]:
-        log.info(f"{stage.label}: training on {pair_count(pair_sets):,} pairs")
-        threads = learner.settings.threads or default_threads()
-        each = learner.on_threads(max(1, threads // FOLDS))
+    def train_fold(fold: int) -> FittedModel:
+        with thread_share(share):
+            return _train_fold(learner.on_threads(share), pair_sets, steps, fold)
 
-        def train_fold(fold: int) -> FittedModel:
-            with thread_share(max(1, threads // FOLDS)):
-                return _train_fold(each, pair_sets, steps, fold)
+    with thread_pool(min(threads, FOLDS)) as pool:
+        return pool.map(train_fold, range(FOLDS))
 
-        with thread_pool(min(threads, FOLDS)) as pool:
-            models.extend(pool.map(train_fold, range(FOLDS)))
-        return [_StagedModel.write(model, stage.staging) for model in models]
 
-    staged = stage.once(train)
-    return FoldedModel(models or [model.read(stage.staging) for model in staged])
+@dataclass(frozen=True)
+class SelfLearned:
+    model: FoldedModel
+    pair_sets: PairSets  # that it was trained on
 
 
 def learn_in_rounds(
     learner: Learner, pair_sets: PairSets, find: Callable[[FoldedModel, Job], PairSets], steps: Sequence[int], job: Job
-) -> FoldedModel:
+) -> SelfLearned:
     """Train on the pairs, and again on what `find` is then sure of, until that stops paying or `steps` run out."""
     for number, round_steps in enumerate(steps, 1):
-        model = train_folds(learner, pair_sets, round_steps, job.stage(f"learning, round {number}"))
+        pair_sets = {langs: keyed.head(learner.settings.sample) for langs, keyed in pair_sets.items()}
+        stage = job.stage(f"learning, round {number}")
+        learned = SelfLearned(
+            FoldedModel(fitted_once(stage, partial(_train_folds, learner, pair_sets, round_steps))), pair_sets
+        )
         if number == len(steps):
             break
-        before = pair_count(pair_sets)
-        pair_sets = find(model, job.within(f"round {number}"))
-        if number > 1 and pair_count(pair_sets) < _WORTHWHILE_GAIN * before:
+        pair_sets = find(learned.model, job.within(f"round {number}"))
+        least = _WORTHWHILE_GAIN * pair_count(learned.pair_sets) if number > 1 else 2 * FOLDS * FEWEST_TO_MEASURE
+        if pair_count(pair_sets) < least:
             break
-    return model
+    return learned

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -58,6 +59,11 @@ class Block:
 @dataclass(frozen=True)
 class SentenceBlocks:
     blocks: Sequence[Block]
+
+    @classmethod
+    def numbered(cls, blocks: Sequence[Block]) -> SentenceBlocks:
+        firsts = itertools.accumulate((block.count for block in blocks), initial=0)
+        return cls([replace(block, first=first) for block, first in zip(blocks, firsts, strict=False)])
 
     @property
     def size(self) -> int:
@@ -117,6 +123,10 @@ class TextSample:
         return sample
 
 
+def cluster_count(size: int) -> int:
+    return min(_MOST_CELLS, round(2 * math.sqrt(size)))
+
+
 def cluster_centres(
     model: FoldedModel, sides: Sequence[Sequence[Part]], job: Job, settings: MineSettings
 ) -> Floats | None:
@@ -130,7 +140,7 @@ def cluster_centres(
     ]
     if samples[0].count * samples[1].count <= EXACT_PRODUCTS:
         return None
-    count = min(_MOST_CELLS, round(2 * math.sqrt(max(sample.count for sample in samples))))
+    count = cluster_count(max(sample.count for sample in samples))
 
     def cluster() -> Floats:
         encoded = [
@@ -146,6 +156,13 @@ def cluster_centres(
 def nearest_cells(vectors: Floats, centres: Floats, count: int) -> Array:
     with thread_pool() as pool:
         return nearest(vectors, centres, min(count, len(centres)), pool).ids.astype(np.int16)
+
+
+def searchable(vectors: Floats, centres: Floats | None, probes: int) -> tuple[Array, Array]:
+    """The vectors as they are shuffled, and the cells that they probe."""
+    if centres is None:
+        return vectors.astype(np.float16), np.zeros((len(vectors), 1), np.int64)
+    return to_int8(vectors), nearest_cells(vectors, centres, probes)
 
 
 @dataclass(frozen=True)
@@ -169,14 +186,10 @@ class _BlockWriter:
         return pc.binary_join_element_wise(_as_text(batch, "source_file"), _as_text(batch, "source_line"), ":")
 
     def _stored_form(self, batch: Batch, vectors: Floats) -> tuple[Array, Array]:
-        """The vectors as they are shuffled, and the cells that they probe."""
-        centres = self.centres()
-        if centres is not None:
-            return to_int8(vectors), nearest_cells(vectors, centres, self.settings.probes)
-        cells = np.zeros(len(vectors), np.int64)
+        stored, cells = searchable(vectors, self.centres(), self.settings.probes)
         if self.settings.within:
-            cells = (group_keys(batch, self.settings.within) >> np.uint64(1)).astype(np.int64)
-        return vectors.astype(np.float16), cells[:, None]
+            cells = (group_keys(batch, self.settings.within) >> np.uint64(1)).astype(np.int64)[:, None]
+        return stored, cells
 
     def _save(self, held: Sequence[tuple[Array, Array, pa.Table]]) -> Block:
         vectors, probes, tables = zip(*held, strict=True)
@@ -226,9 +239,5 @@ def encode_side(
     """The collection, and its rejected rows."""
     writer = _BlockWriter(model, centres, settings, side.lang, side.id_column, job.staging)
     encoded = job.stage(f"encoding {side.lang}", total_rows(side.parts), "sentences").map(writer, side.parts)
-    blocks = []
-    first = 0
-    for block in (block for part in encoded for block in part.blocks):
-        blocks.append(replace(block, first=first))
-        first += block.count
-    return SentenceBlocks(blocks), [part.rejected for part in encoded]
+    blocks = SentenceBlocks.numbered([block for part in encoded for block in part.blocks])
+    return blocks, [part.rejected for part in encoded]

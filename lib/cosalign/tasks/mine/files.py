@@ -20,11 +20,12 @@ from cosalign.formats.store.commit import Draft
 from cosalign.formats.store.guard import Guard
 from cosalign.formats.store.manifest import Manifest, new_manifest
 from cosalign.formats.store.storage import Location
-from cosalign.model.fitted import FittedModel
 from cosalign.model.folded import FoldedModel
 from cosalign.tasks.mine.blocks import MineSide
+from cosalign.tasks.mine.learning import learn_to_mine
 from cosalign.tasks.mine.mining import Mined, Recall, distinct_sentences, mine_sides
 from cosalign.tasks.mine.settings import MineSettings
+from cosalign.tasks.model_choice import ModelChoice
 from cosalign.tasks.two_sides import (
     check_columns,
     check_two_languages,
@@ -76,35 +77,42 @@ def _draft(
 
 def mine_files(
     inputs: Inputs,
-    model: FittedModel,
+    choice: ModelChoice,
     settings: MineSettings,
     destination: Destination,
     execution: Execution,
     guard: Guard,
 ) -> MineResult:
     """`inputs` has two paths: the sources, and the targets."""
-    requests = side_requests(inputs.request, model.langs)
+    choice.check()
+    given = choice.model
+    requests = side_requests(inputs.request, given.langs if given else ())
     sources = [
         _side_sources(path, request, settings, guard) for path, request in zip(inputs.paths, requests, strict=True)
     ]
     langs = [
-        side_language(path, input_languages(side), model) for path, side in zip(inputs.paths, sources, strict=True)
+        side_language(path, input_languages(side), given) for path, side in zip(inputs.paths, sources, strict=True)
     ]
     settings = replace(settings, langs=check_two_languages(langs))
+    if given and settings.min_score is not None:
+        given.require_scorer()
     streams = streams_of([*chain.from_iterable(sources)])
+    tokenizer = given.tokenizer if given else choice.training.pairing().tokenizer
 
     def work(job: Job) -> Finished[MineResult]:
-        job = job.reading(streams, model.encoder.cost)
+        job = job.reading(streams, choice.cost)
         sides = []
         for path, lang, side_sources in zip(inputs.paths, langs, sources, strict=True):
-            parts = cut(side_sources, job, model.encoder.cost)
+            parts = cut(side_sources, job, choice.cost)
             side = MineSide(path, lang, parts, settings.id_column or own_id_column(side_sources))
-            sides.append(distinct_sentences(side, model.tokenizer, settings, job))
-        mined = mine_sides(FoldedModel([model]), sides, settings, job, inputs.max_rejected)
+            sides.append(distinct_sentences(side, tokenizer, settings, job))
+        model = FoldedModel([given]) if given else learn_to_mine(sides, settings, choice, job)
+        mined = mine_sides(model, sides, settings, job, inputs.max_rejected)
         result = MineResult(
             mined.counts, mined.pair_count, mined.candidates - mined.pair_count, mined.is_exact, mined.recall
         )
-        manifest = new_manifest("mined", settings=asdict(settings) | {"model": model.signature}, **result.as_json())
+        used = asdict(settings) | {"model": given.signature if given else None}
+        manifest = new_manifest("mined", settings=used, **result.as_json())
         return Finished(result, _draft(mined, manifest, settings, destination, job.staging))
 
-    return run_job(destination, execution, (inputs, settings, model.checksum), streams, work)
+    return run_job(destination, execution, (inputs, settings, choice.recipe), streams, work)

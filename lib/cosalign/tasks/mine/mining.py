@@ -80,6 +80,15 @@ class Mined:
 
 
 @dataclass(frozen=True)
+class Matching:
+    chosen: Sequence[EdgeFile]
+    candidates: Sequence[EdgeFile]
+    targets: Shards
+    source_neighbours: Sequence[Neighbourhood]
+    target_neighbours: Sequence[Neighbourhood]
+
+
+@dataclass(frozen=True)
 class _Search:
     """A search that has been made, and what it needs to be made again."""
 
@@ -88,8 +97,7 @@ class _Search:
     settings: MineSettings
     least_margin: float
     sides: Sequence[SentenceBlocks]
-    targets: Shards
-    target_neighbours: Sequence[Neighbourhood]
+    matching: Matching
 
 
 def _sampled_block(centres: Shared[Floats | None], step: int, probes: int, staging: Location, block: Block) -> Block:
@@ -104,10 +112,10 @@ def _edge_keys(edges: Array) -> Array:
     return combine(edges["source"].astype(np.uint64), edges["target"].astype(np.uint64))
 
 
-def _check_recall(made: _Search, candidates: Sequence[EdgeFile], pair_count: int, job: Job) -> Recall:
+def _check_recall(made: _Search, pair_count: int, job: Job) -> Recall:
     """The rarer the pairs, the more sentences are searched again, and the fewer clusters each can then afford."""
     sources, targets = made.sides
-    clusters = made.targets.sharding.clusters
+    clusters = made.matching.targets.sharding.clusters
     wanted = min(sources.size / _WIDER, _CHECKED_PAIRS * sources.size / max(1, pair_count))
     step = max(1, round(sources.size / max(_FEWEST_CHECKED, wanted)))
     affordable = max(made.settings.probes * step, _FREE_COMPARISONS * step * clusters / sources.size / targets.size)
@@ -116,12 +124,14 @@ def _check_recall(made: _Search, candidates: Sequence[EdgeFile], pair_count: int
     job = job.within("the check of recall")
     blocks = job.stage("sampling").map(partial(_sampled_block, made.centres, step, probes, job.staging), sources.blocks)
     sample = SentenceBlocks([block for block in blocks if block.count])
-    [neighbours] = search([(sample, made.targets)], job.stage("checking the recall"))
-    edges = best_candidates(neighbours, made.target_neighbours, "source", made.least_margin, job.stage("margins"))
+    [neighbours] = search([(sample, made.matching.targets)], job.stage("checking the recall"))
+    edges = best_candidates(
+        neighbours, made.matching.target_neighbours, "source", made.least_margin, job.stage("margins")
+    )
     # These are scored like the real pairs, but their files are never published.
     written = write_pairs(edges, made.sides, made.model, made.settings, job.stage("scoring"))
     expected = np.concatenate([np.zeros(0, np.uint64), *(_edge_keys(pairs.kept.load()) for pairs in written)])
-    hits = job.stage("comparing").map(lambda file: np.isin(expected, _edge_keys(file.load())), candidates)
+    hits = job.stage("comparing").map(lambda file: np.isin(expected, _edge_keys(file.load())), made.matching.candidates)
     return Recall(int(np.any(hits, axis=0).sum()) if hits else 0, len(expected), probes, clusters)
 
 
@@ -129,6 +139,20 @@ def distinct_sentences(side: MineSide, tokenizer: Tokenizer, settings: MineSetti
     """Repeats would be each other's neighbours, and flatten every margin."""
     keys_of = partial(duplicate_keys, tokenizer, settings.within)
     return replace(side, parts=deduplicate(side.parts, job.within(side.lang), keys_of))
+
+
+def match_collections(
+    collections: Sequence[SentenceBlocks], clusters: int, within: bool, least_margin: float, job: Job
+) -> Matching:
+    """One to one, by margins. `clusters` is 0 for an exact search."""
+    shards = [
+        deal(collection, Sharding.of(collection.size, job.cores, clusters, within), job.stage(f"indexing the {role}"))
+        for collection, role in zip(collections, ("sources", "targets"), strict=True)
+    ]
+    forward, backward = search([(collections[0], shards[1]), (collections[1], shards[0])], job.stage("searching"))
+    candidates = best_candidates(forward, backward, "source", least_margin, job.stage("margins of the sources"))
+    candidates += best_candidates(backward, forward, "target", least_margin, job.stage("margins of the targets"))
+    return Matching(choose_one_to_one(candidates, job), candidates, shards[1], forward, backward)
 
 
 def mine_sides(
@@ -143,31 +167,27 @@ def mine_sides(
     shared_model = job.share(model)
     shared_centres = job.share(centres)
     collections = []
-    shards = []
     rejected: list[StagedRows] = []
     for side in sides:
         collection, side_rejected = encode_side(side, shared_model, shared_centres, settings, job)
         total_counts(part.counts for part in side_rejected).check(max_rejected)
         if not collection.size:
             raise InputError(f"{side.name}: has no usable sentence")
-        sharding = Sharding.of(
-            collection.size, job.cores, 0 if centres is None else len(centres), bool(settings.within)
-        )
-        shards.append(deal(collection, sharding, job.stage(f"indexing {side.lang}")))
         collections.append(collection)
         rejected += side_rejected
 
-    forward, backward = search([(collections[0], shards[1]), (collections[1], shards[0])], job.stage("searching"))
     least_margin = settings.least_margin(model)
-    candidates = best_candidates(forward, backward, "source", least_margin, job.stage("margins of the sources"))
-    candidates += best_candidates(backward, forward, "target", least_margin, job.stage("margins of the targets"))
-    chosen = choose_one_to_one(candidates, job)
-    written = write_pairs(chosen, collections, shared_model, settings, job.stage("scoring"))
+    matching = match_collections(
+        collections, 0 if centres is None else len(centres), bool(settings.within), least_margin, job
+    )
+    written = write_pairs(matching.chosen, collections, shared_model, settings, job.stage("scoring"))
     counts = total_counts(part.counts for part in rejected)
-    mined = Mined(counts, rejected, [pairs.rows for pairs in written], sum(map(len, chosen)), is_exact=centres is None)
-    if settings.within and not candidates and not any(neighbours.means().any() for neighbours in forward):
+    mined = Mined(
+        counts, rejected, [pairs.rows for pairs in written], sum(map(len, matching.chosen)), is_exact=centres is None
+    )
+    if settings.within and not matching.candidates and not any(one.means().any() for one in matching.source_neighbours):
         log.warning(f"no value of {settings.within!r} is in both collections, so no sentences were compared")
     if centres is None or not check_recall:
         return mined
-    made = _Search(shared_model, shared_centres, settings, least_margin, collections, shards[1], backward)
-    return replace(mined, recall=_check_recall(made, candidates, mined.pair_count, job))
+    made = _Search(shared_model, shared_centres, settings, least_margin, collections, matching)
+    return replace(mined, recall=_check_recall(made, mined.pair_count, job))

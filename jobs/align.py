@@ -1,0 +1,8 @@
+"""`cosalign align`, for spark-submit."""
+
+import sys
+
+from cosalign.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["align", *sys.argv[1:]]))

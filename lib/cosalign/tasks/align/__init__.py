@@ -1,0 +1,1 @@
+"""From translated documents to pairs of sentences."""

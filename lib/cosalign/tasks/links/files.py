@@ -1,0 +1,140 @@
+"""`links` on files, and in a pipe."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cosalign.core.runtime.arrays import one_chunk
+from cosalign.engine.counts import Counts
+from cosalign.engine.destination import Destination
+from cosalign.engine.job import Job, scratch_job
+from cosalign.engine.parts import Part, cut
+from cosalign.engine.rows import Inputs, RowsResult, RowTask, Update, open_for_pipe, write_rows
+from cosalign.engine.runner import Execution, Shared
+from cosalign.engine.stage import Stage
+from cosalign.engine.staged_rows import RowLayout, StagedRows
+from cosalign.errors import InputError
+from cosalign.formats.corpus.export import line_bytes
+from cosalign.formats.corpus.records import Batch, Source, TextColumn, with_new_columns
+from cosalign.formats.corpus.splits import Split
+from cosalign.formats.store.guard import Guard
+from cosalign.model.fitted import FittedModel
+from cosalign.model.word_linker import LINKER_VERSION
+from cosalign.tasks.links.linking import LINKS_COLUMN, LinkSettings, model_for_links, with_links
+from cosalign.tasks.model_choice import ModelChoice
+from cosalign.tasks.model_task import has_only_gained, model_settings
+
+
+class LinkTask(RowTask):
+    kind = "linked"
+
+    def __init__(self, choice: ModelChoice, settings: LinkSettings, max_rejected: float | None) -> None:
+        self.choice = choice
+        self.link_settings = settings
+        self.model = choice.model
+        self.cost = choice.cost
+        self._max_rejected = max_rejected
+        self._sources: Sequence[Source] = ()
+
+    def settings(self) -> dict[str, Any]:
+        of_model = (
+            model_settings(self.choice.model)
+            if self.choice.model
+            else {"model": None, "training": repr(self.choice.training)}
+        )
+        return of_model | asdict(self.link_settings) | {"linker": LINKER_VERSION}
+
+    def allows(self, setting: str, stored: Any) -> bool:
+        return has_only_gained(self.model, setting, stored) or super().allows(setting, stored)
+
+    def check(self, sources: Sequence[Source]) -> None:
+        self.choice.check_sources(sources)
+        self._sources = sources
+
+    def layout(self, columns: pa.Schema, texts: Sequence[TextColumn]) -> RowLayout:
+        added = self.link_settings.added_columns(texts)
+        # A test set has its gold links in a column of this name.
+        columns = pa.schema(
+            column.with_name(f"input_{LINKS_COLUMN}") if column.name == LINKS_COLUMN else column for column in columns
+        )
+        return RowLayout.of(with_new_columns(columns, list(added)), texts)
+
+    def prepare(self, job: Job) -> Callable[[Batch], Batch]:
+        assert self.model
+        return partial(_link_batch, job.share(self.model), self.link_settings)
+
+    def stage(
+        self, job: Job, stage: Stage, parts: Sequence[Part], keys: Sequence[str], layout: RowLayout
+    ) -> list[StagedRows]:
+        if not self.choice.model:
+            self.model = model_for_links(self.choice, self._sources, parts, job, self._max_rejected)
+            keys = [f"{key} {self.model.checksum}" for key in keys]
+        return super().stage(job, stage, parts, keys, layout)
+
+
+def _link_batch(model: Shared[FittedModel], settings: LinkSettings, batch: Batch) -> Batch:
+    if LINKS_COLUMN in batch.rows.column_names:
+        batch = batch.with_column(f"input_{LINKS_COLUMN}", batch.rows[LINKS_COLUMN])
+    return with_links(model, settings, batch)
+
+
+def link_files(
+    choice: ModelChoice,
+    settings: LinkSettings,
+    inputs: Inputs,
+    destination: Destination,
+    execution: Execution,
+    update: Update,
+    guard: Guard,
+) -> RowsResult:
+    choice.check()
+    choice.check_saving()
+    if update.incremental and not choice.model:
+        raise InputError("--incremental needs --model: one that is fitted anew would link the new rows otherwise")
+    task = LinkTask(choice, settings, inputs.max_rejected)
+    result = write_rows(task, choice.asking(inputs), destination, execution, update, guard)
+    if model := task.model:
+        choice.save(lambda: model)
+    return result
+
+
+def _lines(batch: Batch, settings: LinkSettings) -> bytes:
+    columns = [batch.rows[name] for name in settings.added_columns(batch.texts).names]
+    linked = one_chunk(pc.binary_join_element_wise(*columns, " ||| "))
+    order = np.full(len(batch), len(linked))
+    order[batch.order] = np.arange(len(linked))
+    return line_bytes(pa.concat_arrays([linked, pa.array([""])]).take(order))
+
+
+def link_to_pipe(choice: ModelChoice, settings: LinkSettings, inputs: Inputs) -> Counts:
+    """Write a line for every line read, in order: its links, of which a header or a bad row has none."""
+    choice.check()
+    choice.check_saving()
+    inputs = choice.asking(inputs)
+    streams = (
+        open_for_pipe(inputs) if choice.model else [(source, Split(source).batches()) for source in inputs.sources()]
+    )
+    sources = [source for source, _ in streams]
+    choice.check_sources(sources)
+    with scratch_job() as job:
+        model = choice.model or model_for_links(choice, sources, cut(sources, job), job, inputs.max_rejected)
+    counts = Counts()
+    for source, batches in streams:
+        sys.stdout.buffer.write(b"\n" * source.skip)
+        for batch in batches:
+            batch = with_links(lambda: model, settings, batch)
+            counts.see(batch)
+            sys.stdout.buffer.write(_lines(batch, settings))
+            sys.stdout.buffer.flush()
+    if inputs.max_rejected is not None:
+        counts.check(inputs.max_rejected)
+    choice.save(lambda: model)
+    return counts

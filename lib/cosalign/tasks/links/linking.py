@@ -1,0 +1,91 @@
+"""Linking the words of a batch of rows; and fitting a model for that, where none is given."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from cosalign.core.runtime.arrays import Array
+from cosalign.core.text.pairs import Langs
+from cosalign.core.text.words import without_pieces
+from cosalign.engine.job import Job
+from cosalign.engine.parts import Part, PartedCorpus
+from cosalign.engine.runner import Shared
+from cosalign.formats.corpus.records import Batch, Source, TextColumn, input_languages
+from cosalign.model.fitted import FittedModel
+from cosalign.model.word_linker import DEFAULT_LINK_THRESHOLD, Links, WordLinker, is_too_long, pharaoh, spaced_pieces
+from cosalign.tasks.fit.model import fit_corpus
+from cosalign.tasks.fit.staged_models import fitted_once
+from cosalign.tasks.model_choice import ModelChoice
+from cosalign.tasks.row_languages import language_pairs, without_unknown_languages
+
+T = TypeVar("T")
+
+LINKS_COLUMN = "links"
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkSettings:
+    threshold: float = DEFAULT_LINK_THRESHOLD
+    own_tokens: bool = False
+
+    def linker(self, model: FittedModel, langs: Langs) -> WordLinker:
+        return WordLinker(model, langs, self.own_tokens, self.threshold)
+
+    def added_columns(self, texts: Sequence[TextColumn]) -> pa.Schema:
+        tokens = [f"{text.name}_tokens" for text in texts if self.own_tokens]
+        return pa.schema(dict.fromkeys([*tokens, LINKS_COLUMN], pa.string()))
+
+
+def linkable(batch: Batch, model: FittedModel) -> Batch:
+    batch = without_unknown_languages(batch, model.langs)
+    return batch.reject(is_too_long(batch.pairs(), model.tokenizer), "length")
+
+
+def each_chunk(
+    batch: Batch, model: FittedModel, settings: LinkSettings, use: Callable[[Links], T]
+) -> Iterator[tuple[Array, list[T]]]:
+    """For each pair of languages in a linkable batch: its rows, and what `use` makes of their links."""
+    for langs, rows in language_pairs(batch, batch.texts, model.langs):
+        yield np.flatnonzero(rows), settings.linker(model, langs).each_chunk(batch.pairs().where(rows), use)
+
+
+def with_links(model: Shared[FittedModel], settings: LinkSettings, batch: Batch) -> Batch:
+    columns = settings.added_columns(batch.texts)
+
+    def as_columns(links: Links) -> pa.Table:
+        tokens = [spaced_pieces(links.left), spaced_pieces(links.right)] if settings.own_tokens else []
+        return pa.table([*tokens, pharaoh(links.numbered())], schema=columns)
+
+    batch = linkable(batch, model())
+    parts = each_chunk(batch, model(), settings, as_columns)
+    return batch.with_columns_by_rows(columns, [(rows, pa.concat_tables(tables)) for rows, tables in parts])
+
+
+@dataclass(frozen=True)
+class _WholeWords:
+    """A part whose pieces are put together, as they are for linking."""
+
+    part: Part
+    count: int | None
+    size: int
+
+    def batches(self) -> Iterator[Batch]:
+        for batch in self.part.batches():
+            for text in batch.texts:
+                batch = batch.with_column(text.name, without_pieces(batch.text(text)).cast(pa.string()))
+            yield batch
+
+
+def model_for_links(
+    choice: ModelChoice, sources: Sequence[Source], parts: Sequence[Part], job: Job, max_rejected: float | None
+) -> FittedModel:
+    if choice.model:
+        return choice.model
+    corpus = PartedCorpus([_WholeWords(part, part.count, part.size) for part in parts], job)
+    settings = replace(choice.training, langs=input_languages(sources))
+    return fitted_once(job.stage("fitting"), lambda: [fit_corpus(corpus, settings, max_rejected)])[0]
