@@ -16,10 +16,11 @@ from cosalign.core.runtime.jit import kernel
 
 _ROUGH_SHAPES = np.array([(1, 1), (1, 2), (2, 1), (1, 3), (3, 1)])
 SHAPES = np.array([(a, b) for a in range(1, MOST_JOINED + 1) for b in range(1, MOST_JOINED + 1) if a + b <= 7])
-_RADIUS = 5
+RADIUS = 6
 _PRIOR_BEADS = 30  # how many beads the usual shares of the shapes count for, beside a document's own
 
 _Band = tuple[Array, Array, Array]
+_Side = tuple[Array, Array, Array]
 
 
 @dataclass(frozen=True)
@@ -27,24 +28,31 @@ class BeadWeights:
     """In nats. They were fitted to gold beads by `scripts/reproduce/bead_weights.py`."""
 
     words: WordModel
-    word_gain: float = 0.35
-    bead: float = 1.0
-    extra_sentence: float = -2.0
-    both_joined: float = -0.5
-    length: float = -2.0
-    length_spread: float = 12.0
-    same_ending: float = 0.5
-    open_end: float = -1.0
-    inner_open_end: float = 0.5
-    skip: float = -1.5
-    skipped_length: float = -0.3
-    gap: float = -2.5
-    own_shapes: float = 0.7
+    word_gain: float = 0.21
+    bead: float = 0.37
+    extra_sentence: float = -2.6
+    both_joined: float = -1.56
+    length: float = -2.8
+    length_spread: float = 13.2
+    same_ending: float = 1.46
+    open_end: float = -0.37
+    inner_open_end: float = 0.56
+    skip: float = -0.17
+    skipped_length: float = -0.49
+    gap: float = -3.5
+    own_shapes: float = 1.0
 
 
-FOR_VECTORS = BeadWeights(WordModel(16, 0.4, 0.3, 3000))
-FOR_SPELLINGS = BeadWeights(WordModel(16, 0.15, 0.4, 3000))
-_PARAGRAPH = 1.5  # for a bead that ends a paragraph on both sides; against one that runs over a paragraph's end
+FOR_VECTORS = BeadWeights(WordModel(36, 0.4, 0.08, 1200, 0.8))
+FOR_SPELLINGS = BeadWeights(
+    WordModel(19, 0.3, 0.2, 4000, 0.6),
+    word_gain=0.28,
+    extra_sentence=-1.3,
+    length=-2.2,
+    same_ending=2.2,
+    own_shapes=0.3,
+)
+_PARAGRAPH = 1.0  # for a bead that ends a paragraph on both sides; against one that runs over a paragraph's end
 
 
 @dataclass(frozen=True)
@@ -54,7 +62,7 @@ class DocumentSide:
     endings: Array  # of each sentence, as `ending_kinds` gives them
     ends_paragraph: Array
 
-    def arrays(self, scale: float) -> tuple[Array, Array, Array]:
+    def arrays(self, scale: float) -> _Side:
         return np.append(0, np.cumsum(self.lengths * scale)), self.endings, self.ends_paragraph
 
 
@@ -72,7 +80,7 @@ def ending_kinds(sentences: Strings) -> Array:
 
 
 @kernel
-def _form_gains(band: _Band, shapes: Array, left: _Band, right: _Band, weights: Array) -> Array:
+def _form_gains(band: _Band, shapes: Array, left: _Side, right: _Side, weights: Array) -> Array:
     """(cells, shapes): what speaks for each bead apart from its words. A side is its sentences' bounds in characters,
     their endings, and which end a paragraph."""
     starts, stops, offsets = band
@@ -128,7 +136,13 @@ class DocumentPair:
 
     def lattice(self, band: Band, shapes: Array, weights: BeadWeights, gains: tuple[Floats, Floats]) -> Lattice:
         left_scale, right_scale = self._scales()
-        of_form = [weights.length, weights.length_spread, weights.same_ending, weights.open_end, weights.inner_open_end]
+        of_form = [
+            weights.length,
+            weights.length_spread,
+            weights.same_ending,
+            weights.open_end,
+            weights.inner_open_end,
+        ]
         left = self.left.arrays(left_scale)
         beads = _form_gains(band.arrays, shapes, left, self.right.arrays(right_scale), np.array(of_form))
         _add_word_gains(band.arrays, shapes, *gains, weights.word_gain, beads)
@@ -154,7 +168,15 @@ class DocumentPair:
 
 
 _ROUGH = BeadWeights(
-    FOR_VECTORS.words, word_gain=0.6, bead=1.0, extra_sentence=-2.0, skip=-0.7, skipped_length=0, gap=-4
+    FOR_VECTORS.words,
+    word_gain=0.45,
+    bead=1,
+    extra_sentence=-1.2,
+    length=-3,
+    same_ending=0.7,
+    skip=-1.2,
+    skipped_length=0,
+    gap=-4,
 )
 
 
@@ -212,7 +234,7 @@ def surest_beads(probabilities: Lattice) -> tuple[Array, Floats]:
 def align_sentences(documents: DocumentPair, words: Sequence[DocumentWords], weights: BeadWeights) -> Beads:
     rough = documents.rough_path()
     documents = documents.with_ratio_of(rough)
-    band = Band.round(rough, _RADIUS)
+    band = Band.round(rough, RADIUS)
     gains = word_gains(words, band, weights.words)
     lattice = documents.lattice(band, SHAPES, weights, gains)
     path, scores = surest_beads(bead_probabilities(lattice, weights))

@@ -9,7 +9,7 @@ import numpy as np
 
 from cosalign.core.align.band import Band
 from cosalign.core.runtime.arrays import Array, Floats
-from cosalign.core.runtime.jit import inlined, kernel
+from cosalign.core.runtime.jit import bare_kernel, kernel
 
 _Band = tuple[Array, Array, Array]
 # What came last. Left sentences are skipped before right ones, so that each alignment is one way.
@@ -17,14 +17,14 @@ _BEAD, _LEFT_SKIP, _RIGHT_SKIP = range(3)
 NEVER = -1e30
 
 
-@inlined
+@bare_kernel
 def cell_at(band: _Band, row: int, column: int) -> int:
     """-1 outside the band."""
     starts, stops, offsets = band
     return int(offsets[row] + column - starts[row]) if row < len(starts) and starts[row] <= column < stops[row] else -1
 
 
-@inlined
+@kernel
 def _log_sum(first: float, second: float) -> float:
     high = max(first, second)
     apart = min(first, second) - high
@@ -54,11 +54,13 @@ class Lattice:
 
     def best_path(self) -> Array:
         """(steps + 1, 2): the corners between beads and skipped sentences, from (0, 0)."""
-        return _best_path(self.band.arrays, self.arrays)
+        return _best_path(self.band.arrays, self.arrays, _to_the_end(self.band.arrays, self.arrays, True))
 
     def posteriors(self) -> Lattice:
         """With each bead's and each skip's probability in place of its gain."""
-        beads, left, right = _posteriors(self.band.arrays, self.arrays)
+        beads, left, right = _posteriors(
+            self.band.arrays, self.arrays, _to_the_end(self.band.arrays, self.arrays, False)
+        )
         return Lattice(self.band, self.shapes, beads, left, right, 0.0)
 
     def along(self, path: Array) -> Floats:
@@ -75,7 +77,7 @@ class Lattice:
 _Lattice = tuple[Array, Array, Array, Array, float]
 
 
-@inlined
+@kernel
 def _add(first: float, second: float, is_best: bool) -> float:
     return max(first, second) if is_best else _log_sum(first, second)
 
@@ -105,48 +107,53 @@ def _to_the_end(band: _Band, lattice: _Lattice, is_best: bool) -> Array:
 
 
 @kernel
-def _best_path(band: _Band, lattice: _Lattice) -> Array:
-    starts, stops, _ = band
+def _best_step(band: _Band, lattice: _Lattice, rest: Array, i: int, j: int, last: int) -> tuple[int, int]:
+    """How many sentences it takes on each side."""
+    stops = band[1]
     shapes, gains, left_skips, right_skips, gap = lattice
-    rest = _to_the_end(band, lattice, True)
-    path = np.zeros((len(starts) + stops[-1], 2), np.int64)
-    i = j = steps = 0
-    last = _BEAD
-    while (cell := cell_at(band, i, j)) < len(rest) - 1:
-        best = NEVER
-        step = (0, 0, _BEAD)
-        for shape in range(len(shapes)):
-            if gains[cell, shape] > NEVER / 2:
-                total = gains[cell, shape] + rest[cell_at(band, i + shapes[shape, 0], j + shapes[shape, 1]), _BEAD]
-                if total > best:
-                    best = total
-                    step = (shapes[shape, 0], shapes[shape, 1], _BEAD)
-        below = cell_at(band, i + 1, j)
-        if below >= 0 and (last != _RIGHT_SKIP or j + 1 == stops[i]):
-            total = left_skips[i] + rest[below, _LEFT_SKIP] + (gap if last == _BEAD else 0)
+    cell = cell_at(band, i, j)
+    best = NEVER
+    rows = 0
+    columns = 0
+    for shape in range(len(shapes)):
+        if gains[cell, shape] > NEVER / 2:
+            total = gains[cell, shape] + rest[cell_at(band, i + shapes[shape, 0], j + shapes[shape, 1]), _BEAD]
             if total > best:
                 best = total
-                step = (1, 0, _LEFT_SKIP)
-        if (
-            j + 1 < stops[i]
-            and right_skips[j] + rest[cell + 1, _RIGHT_SKIP] + (0 if last == _RIGHT_SKIP else gap) > best
-        ):
-            step = (0, 1, _RIGHT_SKIP)
-        i += step[0]
-        j += step[1]
-        last = step[2]
-        steps += 1
-        path[steps, 0] = i
-        path[steps, 1] = j
-    return path[: steps + 1]
+                rows, columns = shapes[shape]
+    below = cell_at(band, i + 1, j)
+    if below >= 0 and (last != _RIGHT_SKIP or j + 1 == stops[i]):
+        total = left_skips[i] + rest[below, _LEFT_SKIP] + gap * (last == _BEAD)
+        if total > best:
+            best = total
+            rows = 1
+            columns = 0
+    if j + 1 < stops[i] and right_skips[j] + rest[cell + 1, _RIGHT_SKIP] + gap * (last != _RIGHT_SKIP) > best:
+        return 0, 1
+    return rows, columns
 
 
 @kernel
-def _posteriors(band: _Band, lattice: _Lattice) -> tuple[Array, Array, Array]:
+def _best_path(band: _Band, lattice: _Lattice, rest: Array) -> Array:
+    starts, stops, _ = band
+    path = np.zeros((len(starts) + stops[-1], 2), np.int64)
+    last = np.int64(_BEAD)
+    for step in range(len(path) - 1):
+        i, j = path[step]
+        if cell_at(band, i, j) == len(rest) - 1:
+            return path[: step + 1]
+        rows, columns = _best_step(band, lattice, rest, i, j, int(last))
+        path[step + 1, 0] = i + rows
+        path[step + 1, 1] = j + columns
+        last = np.int64(_LEFT_SKIP if not columns else _BEAD if rows else _RIGHT_SKIP)
+    return path
+
+
+@kernel
+def _posteriors(band: _Band, lattice: _Lattice, rest: Array) -> tuple[Array, Array, Array]:
     """Probability flows forward from the first corner, and at each is shared out by what lies ahead."""
     starts, stops, _ = band
     shapes, gains, left_skips, right_skips, gap = lattice
-    rest = _to_the_end(band, lattice, False)
     flow = np.zeros((len(rest), 3))
     flow[0, _BEAD] = 1
     beads = np.where(gains > NEVER / 2, np.float32(0), np.float32(NEVER))

@@ -18,6 +18,7 @@ from cosalign.core.runtime.jit import inlined, kernel
 from cosalign.core.runtime.simd import rough_exp
 
 MOST_JOINED = 6  # sentences on one side of a bead
+_USUAL_WORDS = 25
 _CHUNK_COSINES = 1 << 18
 
 _Band = tuple[Array, Array, Array]
@@ -29,6 +30,7 @@ class WordModel:
     translated: float  # the share of words that have a like word on the other side
     chance_cosine: float  # a match no better than this is never news
     rarest: float  # no word is taken to be rarer than one in so many
+    dilution: float  # how far a match counts for less in a longer text; 1 in Model 1
 
 
 @kernel
@@ -66,12 +68,12 @@ def _sum_likeness(
 
 
 @inlined
-def _add_word(likeness: Array, offsets: Array, model: tuple[float, float, float], products: Array) -> None:
+def _add_word(likeness: Array, offsets: Array, model: tuple[float, float, float, float], products: Array) -> None:
     """`likeness[n]` is one word's to the sentence whose words start at `offsets[n]`.
 
     Its odds under the `k + 1` sentences from `n` on are multiplied into `products[n, k]`.
     """
-    translated, floor, rarest = model
+    translated, floor, rarest, dilution = model
     count = len(likeness)
     best = total = 0.0
     for value in likeness:
@@ -83,13 +85,16 @@ def _add_word(likeness: Array, offsets: Array, model: tuple[float, float, float]
         joined = 0.0
         for k in range(min(MOST_JOINED, count - n)):
             joined += likeness[n + k]
-            mean = joined / (offsets[n + k + 1] - offsets[n] + 2)
+            mean = joined / (dilution * (offsets[n + k + 1] - offsets[n] + 2) + (1 - dilution) * _USUAL_WORDS)
             products[n, k] *= 1 - translated + translated * (mean + floor) / chance
 
 
 @kernel
 def _gains(
-    sums: tuple[Array, Array, Array, Array], band: _Band, words: tuple[Array, Array], model: tuple[float, float, float]
+    sums: tuple[Array, Array, Array, Array],
+    band: _Band,
+    words: tuple[Array, Array],
+    model: tuple[float, float, float, float],
 ) -> tuple[Array, Array]:
     left, left_at, right, right_at = sums
     starts, stops, offsets = band
@@ -153,4 +158,6 @@ def word_gains(words: Sequence[DocumentWords], band: Band, model: WordModel) -> 
             matches = match_words(one.left, one.right, left_spans[rows], right_spans[rows])
             _sum_likeness(matches.arrays, rows, band.arrays, right_offsets, model.sharpness, sums)
     floor = math.exp(model.sharpness * (model.chance_cosine - 0.5)) / 20
-    return _gains(sums, band.arrays, (left_offsets, right_offsets), (model.translated, floor, model.rarest))
+    return _gains(
+        sums, band.arrays, (left_offsets, right_offsets), (model.translated, floor, float(model.rarest), model.dilution)
+    )

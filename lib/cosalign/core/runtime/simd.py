@@ -155,7 +155,7 @@ def weighted_sum(out: Any, at: int, matrix: Any, rows: Any, weights: Any, lo: in
 
 @inlined
 def rough_exp(x: Any) -> Any:
-    """Within 1% for x from -15 to 15, in arithmetic that a loop can do eight at a time."""
+    """Within 1% for x from -20 to 20, in arithmetic that a loop can do eight at a time."""
     y = max(x, np.float32(-30)) * np.float32(1 / 64)
     y = np.float32(1) + y * (np.float32(1) + y * (np.float32(1 / 2) + y * np.float32(1 / 6)))
     y *= y

@@ -184,8 +184,11 @@ class TrainingText:
 
 
 class Trainer:
-    def __init__(self, text: TrainingText, table: Floats, gains: Array, mean: bool, pool: ThreadPool) -> None:
+    def __init__(
+        self, text: TrainingText, table: Floats, gains: Array, mean: bool, pool: ThreadPool, rate: float = RATE
+    ) -> None:
         self.text = text
+        self._rate = rate
         self.table = table
         self._pool = pool
         self._gains = gains
@@ -228,7 +231,7 @@ class Trainer:
         )
         by_word = self._product("words", to_words, gradients.reshape(-1, self.table.shape[1]))
         self._pool.split(
-            lambda lo, hi: _adagrad(to_rows, by_word, rows, self.table, self._squares, RATE, lo, hi),
+            lambda lo, hi: _adagrad(to_rows, by_word, rows, self.table, self._squares, self._rate, lo, hi),
             len(rows),
             pieces=4,
         )

@@ -17,7 +17,7 @@ from cosalign.core.runtime.hashing import combine, hash_strings, number_distinct
 from cosalign.core.runtime.threads import ThreadPool
 from cosalign.core.search.neighbours import nearest
 from cosalign.core.text.pairs import Pairs
-from cosalign.core.train.contrastive import Trainer
+from cosalign.core.train.contrastive import RATE, Trainer
 from cosalign.core.train.table_rows import MIN_COUNT, TableStart, UntrainedTable, untrained_table
 
 # Each of these was chosen on pairs held out from training corpora.
@@ -93,6 +93,7 @@ class TrainingPairs:
 class Schedule:
     seed: int = 0
     epochs: int | None = None  # without it, training ends when the held-out loss stops falling
+    rate: float = RATE
     watch: Callable[[str, int], AbstractContextManager[Callable[[int], None]]] = lambda *_: nullcontext(lambda _: None)
 
 
@@ -133,7 +134,7 @@ def train(
     batchers = [_Batcher(group, times) for group, times in zip(numbered, repeats, strict=False) if len(group)]
     checks = [group for group in numbered[len(repeats) :] if len(group) > 1]
 
-    trainer = Trainer(table.text, table.rows, np.array(pooling.gains), pooling.mean, pool)
+    trainer = Trainer(table.text, table.rows, np.array(pooling.gains), pooling.mean, pool, schedule.rate)
     losses: list[float] = []
     for epoch in range(1, (schedule.epochs or _MOST_EPOCHS) + 1):
         batches = [(batcher, batch) for batcher in batchers for batch in batcher.epoch(trainer, rng)]

@@ -11,6 +11,7 @@ from cosalign.core.runtime.threads import thread_pool
 from cosalign.core.text.pairs import Pairs
 from cosalign.core.text.tokens import Tokenizer
 from cosalign.core.text.vocabulary import MAX_WORDS, Vocabulary
+from cosalign.core.train.contrastive import RATE
 from cosalign.core.train.table_rows import TableStart, spelling_table
 from cosalign.core.train.training import Schedule, TrainingPairs, train
 from cosalign.engine import progress
@@ -42,6 +43,7 @@ class Learner:
     settings: FitSettings
     start: TableStart
     base: BaseWords | None
+    rate: float = RATE
 
     @classmethod
     def of(
@@ -81,7 +83,7 @@ class Learner:
     def trained(
         self, sample: TrainingSample, word_lists: Sequence[Pairs] = (), schedule: Schedule | None = None
     ) -> Learned:
-        schedule = schedule or schedule_of(self.settings)
+        schedule = replace(schedule or schedule_of(self.settings), rate=self.rate)
         held_out = [] if schedule.epochs else [keyed.pairs for keyed in sample.held_out.values()]
         pairs = TrainingPairs([keyed.pairs for keyed in sample.pairs.values()], held_out, word_lists)
         with thread_pool(self.settings.threads) as pool:

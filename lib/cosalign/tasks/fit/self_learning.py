@@ -55,7 +55,7 @@ def model_of_findings(learner: Learner, pair_sets: PairSets) -> FittedModel:
 
 
 def _epochs(pairs: int, steps: int) -> int:
-    return min(max(2, math.ceil(steps * BATCH / max(1, pairs))), steps // 14)
+    return min(max(2, math.ceil(steps * BATCH / max(1, pairs))), steps // (14 if pairs > 2 * BATCH else 9))
 
 
 def _train_fold(learner: Learner, pair_sets: PairSets, steps: int, fold: int) -> FittedModel:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from cosalign.core.embed.length import length_by_script
+from cosalign.core.match.numbers import number_counts
 from cosalign.core.text.markup import bare_text
-from cosalign.core.text.pairs import KeyedPairs, Langs, Pairs
+from cosalign.core.text.pairs import KeyedPairs, Langs, Pairs, log_ratios
 from cosalign.core.text.tokens import Tokenizer
 from cosalign.core.text.vocabulary import Vocabulary
 from cosalign.engine.job import Job
@@ -30,7 +30,7 @@ from cosalign.tasks.fit.self_learning import (
     pair_count,
     untrained_model,
 )
-from cosalign.tasks.fit.settings import FitSettings
+from cosalign.tasks.fit.settings import DEFAULT_DIM
 from cosalign.tasks.fit.survey import Pairing, survey
 from cosalign.tasks.mine.blocks import MineSide
 from cosalign.tasks.mine.mining import Mined, mine_sides
@@ -38,9 +38,14 @@ from cosalign.tasks.mine.settings import MineSettings
 from cosalign.tasks.model_choice import ModelChoice
 
 _STEPS = (120,) * 8
-_FIRST_MARGIN = 1.2
-_SURE_MARGIN = 1.25
-_FEWEST_SEEDS = 40
+_FIRST_MARGIN = 1.22
+_FEWEST_SEEDS = 30
+_CHECKED_PAIRS = 120
+_LEAST_AGREEING = 0.49  # about 0.7 of translations agree, and 0.3 to 0.45 of the others
+_FEW_PAIRS = 2000
+_GENTLE_RATE = 0.1
+_LIMITS = Limits(max_length=2000, max_ratio=1.6)
+_FEW_TOKENS = 3_000_000
 
 
 def _words_of(side: MineSide, tokenizer: Tokenizer, job: Job) -> Vocabulary:
@@ -57,11 +62,57 @@ def _best_pairs(mined: Mined, langs: Langs, most: int, staging: Location) -> Pai
     return Pairs.join(parts)
 
 
-def _no_foothold(settings: FitSettings, seen: str) -> InputError:
-    cure = "--model" if settings.base else "--base, or --model"
-    return InputError(
-        f"no foothold: {seen}. Either the two sides share no translations, or it takes more to find them: give {cure}"
-    )
+def _has_foothold(pairs: Pairs, sentences: int) -> bool:
+    """Sentences that only share a name or a subject stand out too. But they are few, and differ in length or number."""
+    if len(pairs) < _FEWEST_SEEDS:
+        return False
+    surest = pairs[:_CHECKED_PAIRS]
+    ratios = log_ratios(surest)
+    usual = float(np.median(ratios))
+    leeway = 0.15 + 0.06 * abs(usual)  # lengths agree less between unlike scripts
+    agree = (np.abs(ratios - usual) < leeway) & ~number_counts(surest)[:, 1:3].any(axis=1)
+    return len(pairs) > 0.1 * sentences or bool(agree.mean() >= _LEAST_AGREEING)
+
+
+@dataclass(frozen=True)
+class _Miner:
+    sides: Sequence[MineSide]
+    settings: MineSettings
+    learner: Learner
+
+    @property
+    def langs(self) -> Langs:
+        return beside_pivot(self.settings.langs, self.learner.spec.pivot)
+
+    def _worth_learning(self, pairs: Pairs) -> PairSets:
+        tokenizer = self.learner.start.tokenizer
+        facts = LanguageFacts(tokenizer, {}, {self.langs: float(np.median(log_ratios(pairs))) if len(pairs) else 0.0})
+        texts = PairTexts(pairs, self.langs, tokenizer)
+        masks = [rule(facts, _LIMITS).mask(texts) for rule in (CopyRule, LengthRule, NumbersRule)]
+        return {self.langs: KeyedPairs.of(pairs.where(~np.any(masks, axis=0)), tokenizer)}
+
+    def _mine(self, model: FoldedModel, job: Job) -> Mined:
+        threshold = None if model.can_score(self.langs) else _FIRST_MARGIN
+        settings = replace(self.settings, threshold=threshold, min_score=None)
+        return mine_sides(model, self.sides, settings, job, max_rejected=1, check_recall=False)
+
+    def findings(self, model: FoldedModel, job: Job) -> PairSets:
+        return self._worth_learning(
+            _best_pairs(self._mine(model, job), self.langs, self.learner.settings.sample, job.staging)
+        )
+
+    def seeds(self, job: Job) -> PairSets:
+        mined = self._mine(untrained_model(self.learner), job)
+        pairs = _best_pairs(mined, self.langs, self.learner.settings.sample, job.staging)
+        texts = PairTexts(pairs, self.langs, self.learner.start.tokenizer)
+        pairs = pairs.where(~CopyRule(LanguageFacts(texts.tokenizer, {}, {}), _LIMITS).mask(texts))
+        if not _has_foothold(pairs, mined.counts.kept // 2):
+            cure = "--model" if self.learner.base else "--base or --model"
+            raise InputError(
+                f"no foothold: {len(pairs):,} pairs stand out, and too few of them look like translations. Either the "
+                f"two sides share none, or it takes more to find them: give {cure}"
+            )
+        return self._worth_learning(pairs)
 
 
 def learn_to_mine(sides: Sequence[MineSide], settings: MineSettings, choice: ModelChoice, job: Job) -> FoldedModel:
@@ -69,32 +120,14 @@ def learn_to_mine(sides: Sequence[MineSide], settings: MineSettings, choice: Mod
     training = replace(choice.training, langs=settings.langs)
     tokenizer = training.pairing().tokenizer
     vocabularies = {side.lang: _words_of(side, tokenizer, job) for side in sides}
+    if not training.base and sum(words.counts.sum() for words in vocabularies.values()) < _FEW_TOKENS:
+        training = replace(training, dim=2 * DEFAULT_DIM)  # spellings are random vectors, which are noisy if narrow
     learner = Learner.of(choose_spec(settings.langs, training), tokenizer, vocabularies, training, from_spelling=True)
-    langs = beside_pivot(settings.langs, learner.spec.pivot)
-    facts = LanguageFacts(
-        tokenizer,
-        vocabularies,
-        {langs: length_by_script(vocabularies[langs[0]]) - length_by_script(vocabularies[langs[1]])},
-    )
-    rules = [rule(facts, Limits(max_length=2000, max_ratio=1.7)) for rule in (CopyRule, LengthRule, NumbersRule)]
-
-    def surest(model: FoldedModel, round_job: Job) -> PairSets:
-        margin = _SURE_MARGIN if model.can_score(langs) else _FIRST_MARGIN
-        mined = mine_sides(
-            model,
-            sides,
-            replace(settings, threshold=margin, min_score=0.5),
-            round_job,
-            max_rejected=1,
-            check_recall=False,
-        )
-        pairs = _best_pairs(mined, langs, training.sample, job.staging)
-        texts = PairTexts(pairs, langs, tokenizer)
-        return {langs: KeyedPairs.of(pairs.where(~np.any([rule.mask(texts) for rule in rules], axis=0)), tokenizer)}
-
-    seeds = surest(untrained_model(learner), job.within("round 0"))
-    if pair_count(seeds) < _FEWEST_SEEDS:
-        raise _no_foothold(training, f"only {pair_count(seeds)} pairs stand out")
-    learned = learn_in_rounds(learner, seeds, surest, _STEPS, job)
+    miner = _Miner(sides, settings, learner)
+    seeds = miner.seeds(job.within("round 0"))
+    if pair_count(seeds) < _FEW_PAIRS:
+        # They were found by their names. Full steps on so few would wipe out what shared spellings say.
+        learner = replace(learner, rate=_GENTLE_RATE)
+    learned = learn_in_rounds(learner, seeds, miner.findings, _STEPS, job)
     choice.save(partial(model_of_findings, learner, learned.pair_sets), job)
     return learned.model

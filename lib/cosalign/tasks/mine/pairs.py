@@ -55,7 +55,7 @@ def _scored(pairs: pa.Table, model: FoldedModel, settings: MineSettings) -> pa.T
         return pairs
     scores = model.score(Pairs(*(one_chunk(pairs[lang]) for lang in settings.langs)), settings.langs)
     return pairs.append_column("score", pa.array(scores)).filter(
-        scores >= settings.least_scores(pairs["margin"].to_numpy())
+        scores >= settings.least_scores(pairs["margin"].to_numpy(), model)
     )
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import expit
 
 from cosalign.core.runtime.arrays import Array, Floats
 from cosalign.core.text.pairs import Langs
@@ -15,9 +14,10 @@ from cosalign.formats.corpus.records import TextColumn
 from cosalign.formats.corpus.rejected import BASIC_COLUMNS, stored_name
 from cosalign.model.folded import FoldedModel
 
-# A high score makes up for a low margin, and the reverse. Chosen on pairs held out from training text.
-_EVEN_MARGIN = 1.38
-_LOG_ODDS_A_MARGIN = 15
+# A high score makes up for a low margin, and the reverse. By the scorer's version: the margin at which a score of 0.5
+# will do, and the log odds that a unit of margin is worth. Chosen on pairs held out from training text.
+_EXCHANGES = {1: (1.38, 15), 2: (1.62, 10)}
+_SELF_LEARNED_EXCHANGE = (1.42, 12)
 _SURE_MARGIN = 1.25  # where no score helps
 
 
@@ -47,7 +47,9 @@ class MineSettings:
             return self.threshold
         return 1.1 if model.can_score(self.langs) else _SURE_MARGIN
 
-    def least_scores(self, margins: Floats) -> Array | float:
+    def least_scores(self, margins: Floats, model: FoldedModel) -> Array | float:
         if self.min_score is not None:
             return self.min_score
-        return np.asarray(expit(_LOG_ODDS_A_MARGIN * (_EVEN_MARGIN - margins)))
+        version = model.models[0].require_scorer().version
+        even_margin, log_odds = _SELF_LEARNED_EXCHANGE if len(model.models) > 1 else _EXCHANGES[version]
+        return np.asarray(1 / (1 + np.exp(log_odds * (np.minimum(margins, 5) - even_margin))))
