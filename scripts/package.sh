@@ -30,7 +30,7 @@ pip install --no-deps "$wheel"
 
 # Every executor unpacks this, so it goes without the libraries' own tests and headers.
 (cd "$build"/environment/lib/python*/site-packages && rm -rf pip pyarrow/include &&
-    find numba pandas pyarrow scipy sklearn -type d -name tests -prune -exec rm -rf {} +)
+    find numba pandas pyarrow scipy -type d -name tests -prune -exec rm -rf {} +)
 # A check, which also compiles the kernels: executors with this kind of processor then need not.
 (cd "$build" && "$python" -m cosalign demo --master none --quiet > /dev/null)
 tar --create --format=posix --directory "$build/environment" . | gzip -1 > "$dist/environment.tar.gz"

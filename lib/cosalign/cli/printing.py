@@ -35,6 +35,7 @@ def text_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[
 
 def rows_line(counts: Mapping[str, Any], unit: str = "rows") -> str:
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts["rejected"].items())
+    unit = unit.removesuffix("s") if counts["rows_in"] == 1 else unit
     line = f"{counts['rows_in']:,} {unit} in: {counts['rows_kept']:,} kept, {counts['rows_rejected']:,} rejected"
     return f"{line} ({reasons})" if reasons else line
 

@@ -180,9 +180,8 @@ def execution_of(args: Namespace, needs_spark: bool = False) -> Iterator[Executi
         @cache
         def in_process() -> LocalRunner:
             runner = LocalRunner()
-            log.info(
-                f"the input is small, so this runs without Spark, on {runner.cores} cores; --master local[*] uses it"
-            )
+            cores = "1 core" if runner.cores == 1 else f"{runner.cores} cores"
+            log.info(f"the input is small, so this runs without Spark, on {cores}; --master local[*] uses it")
             return runner
 
         def choose_runner(size: int) -> Runner:

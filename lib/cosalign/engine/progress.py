@@ -43,6 +43,10 @@ def showing(label: str, total: int | None = None, unit: str = "rows") -> Abstrac
     return _bar(label, total, unit) if sys.stderr.isatty() else _lines(label, total, unit)
 
 
+def _amount(count: int, unit: str) -> str:
+    return f"{count:,} {unit.removesuffix('s') if count == 1 else unit}"
+
+
 @contextmanager
 def _lines(label: str, total: int | None, unit: str) -> Iterator[Advance]:
     started = shown = time.monotonic()
@@ -50,11 +54,12 @@ def _lines(label: str, total: int | None, unit: str) -> Iterator[Advance]:
 
     def show() -> None:
         rate = rows / max(time.monotonic() - started, 1e-6)
+        speed = f"{_amount(round(rate), unit)} a second"
         if total and 0 < rows < total:
             seconds = (total - rows) / rate
-            log.info(f"{label}: {rows:,} of {total:,} {unit}, {rate:,.0f} {unit} a second, {seconds:.0f} s left")
+            log.info(f"{label}: {rows:,} of {total:,} {unit}, {speed}, {seconds:.0f} s left")
         else:
-            log.info(f"{label}: {rows:,} {unit}, {rate:,.0f} {unit} a second")
+            log.info(f"{label}: {_amount(rows, unit)}, {speed}")
 
     def count(done: int) -> None:
         nonlocal rows, shown
@@ -86,7 +91,7 @@ def _bar(label: str, total: int | None, unit: str) -> Iterator[Advance]:
             nonlocal rows
             rows += done
             rate = rows / max(time.monotonic() - started, 1e-6)
-            bar.update(task, completed=rows, done=f"{rows:,} {unit}, {rate:,.0f} a second")
+            bar.update(task, completed=rows, done=f"{_amount(rows, unit)}, {rate:,.0f} a second")
 
         with counting(count):
             yield count

@@ -23,6 +23,9 @@ NEEDED = (
     "python-crfsuite",
     "ftfy",
     "pycld2",
+    "python-calamine",
+    "selectolax",
+    "sentencex",
 )
 _WORKER_MEGABYTES = 1024
 

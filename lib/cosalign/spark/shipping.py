@@ -25,6 +25,7 @@ from cosalign.formats.store.storage import Location
 T = TypeVar("T")
 
 BROADCAST_BYTES = 4 << 20
+_PACKAGE = Path(cosalign.__file__).parent
 _KEPT = 6
 _unpacked: OrderedDict[str, Any] = OrderedDict()
 
@@ -100,6 +101,18 @@ def kept(key: str, make: Callable[[], T]) -> T:
     return cast(T, _unpacked[key])
 
 
+def zip_package() -> Location:
+    """Our code and our networks' weights, as a file that is named by its contents."""
+    files = sorted([*_PACKAGE.rglob("*.py"), *_PACKAGE.rglob("*.json")])
+    contents = {str(file.relative_to(_PACKAGE.parent)): file.read_bytes() for file in files}
+    digest = hashlib.sha256(b"".join(contents.values())).hexdigest()
+    archive = scratch() / f"cosalign-{digest[:16]}.zip"
+    with zipfile.ZipFile(archive.uri, "w") as packed:
+        for name, content in contents.items():
+            packed.writestr(name, content)
+    return archive
+
+
 def ship_package(context: Any) -> None:
     """Send our own code, unless the executors have this version. Its dependencies must be there in any case."""
     if is_one_machine(context) or context.__dict__.get("_cosalign_checked"):
@@ -110,13 +123,7 @@ def ship_package(context: Any) -> None:
 
         return next((distribution.version for distribution in metadata.distributions(name="cosalign")), None)
 
-    root = Path(cosalign.__file__).parent
     # From a zip, spark-submit has sent it already.
-    if root.is_dir() and context.parallelize([0], 1).map(installed).collect() != [cosalign.__version__]:
-        sources = {str(file.relative_to(root.parent)): file.read_bytes() for file in sorted(root.rglob("*.py"))}
-        archive = scratch() / f"cosalign-{hashlib.sha256(b''.join(sources.values())).hexdigest()[:16]}.zip"
-        with zipfile.ZipFile(archive.uri, "w") as packed:
-            for name, source in sources.items():
-                packed.writestr(name, source)
-        _add_once(context, archive, context.addPyFile)
+    if _PACKAGE.is_dir() and context.parallelize([0], 1).map(installed).collect() != [cosalign.__version__]:
+        _add_once(context, zip_package(), context.addPyFile)
     context.__dict__["_cosalign_checked"] = True

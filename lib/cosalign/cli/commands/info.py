@@ -61,7 +61,7 @@ def _corpus_report(info: CorpusInfo) -> Report:
     reports = [_source_report(source) for source in info.shown]
     lines = [line for report in reports for line in report.lines]
     if info.sources > len(reports):
-        lines.append(f"and {info.sources - len(reports):,} more inputs")
+        lines.append(f"and {info.sources - len(reports):,} more, {info.sources:,} inputs in all")
     return Report({"kind": "input", "inputs": info.sources, "sources": [report.data for report in reports]}, lines)
 
 

@@ -204,7 +204,7 @@ def announce(sources: Sequence[Source]) -> None:
     for source in sources[:3]:
         log.info("%s: %s", source, describe(source))
     if len(sources) > 3:
-        log.info("and %d more inputs", len(sources) - 3)
+        log.info(f"and {len(sources) - 3:,} more, {len(sources):,} inputs in all")
 
 
 def joint_schema(sources: Sequence[Source], start: pa.Schema | None = None) -> pa.Schema:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import threading
 import time
@@ -12,6 +13,8 @@ from typing import IO
 
 from cosalign.errors import CosalignError, InputError, StoreError
 from cosalign.formats.store.storage import Location
+
+log = logging.getLogger(__name__)
 
 LOCK = "_lock"
 LEASE_SECONDS = 60.0
@@ -102,6 +105,8 @@ def _outwait(other: Location, lease: Location, output: Location) -> None:
     seen = other.modified()
     # Both times come from the store, so the clocks of the machines do not matter.
     deadline = time.monotonic() + LEASE_SECONDS - (lease.modified() - seen)
+    if time.monotonic() < deadline:
+        log.info("%s: waiting for up to a minute, to see whether the run that last wrote here is alive", output)
     while time.monotonic() < deadline:
         time.sleep(LEASE_SECONDS / 30)
         if other.modified() != seen:

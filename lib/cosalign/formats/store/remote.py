@@ -26,19 +26,22 @@ _LASTING_FAULT = re.compile(
 
 
 @cache
-def file_system(scheme: str, authority: str) -> Any:
+def file_system(scheme: str, authority: str) -> tuple[Any, str]:
+    """Arrow's file system, and what its paths start with: the bucket or the container, if the authority names one."""
     try:
         if scheme in ("s3", "s3a"):
-            return _s3(authority)
+            return _s3(authority), authority
         if scheme == "hdfs" and not authority:
-            return pafs.HadoopFileSystem("default", 0)  # the NameNode of Hadoop's own configuration
+            return pafs.HadoopFileSystem("default", 0), ""  # the NameNode of Hadoop's own configuration
         if scheme in ("hdfs", "viewfs", "gs", "abfs", "abfss"):
-            return pafs.FileSystem.from_uri(f"{scheme}://{authority}/")[0]
+            system, root = pafs.FileSystem.from_uri(f"{scheme}://{authority}/")
+            return system, root.strip("/")
     except pa.ArrowException as error:
         raise InputError(f"{scheme}://{authority}: cannot be reached from Python: {error}") from None
     except OSError as error:
         raise StoreError(f"{scheme}://{authority}: cannot be reached from Python: {error}") from None
-    raise InputError(f"{scheme}://{authority}: unknown kind of URI; use a path, file://, s3://, s3a:// or hdfs://")
+    kinds = "file://, s3://, s3a://, gs://, abfs:// or hdfs://"
+    raise InputError(f"{scheme}://{authority}: unknown kind of URI; use a path, or {kinds}")
 
 
 def _s3(bucket: str) -> Any:
@@ -47,18 +50,6 @@ def _s3(bucket: str) -> Any:
     if not region:
         region = "us-east-1" if endpoint else pafs.resolve_s3_region(bucket)
     return pafs.S3FileSystem(endpoint_override=endpoint, region=region, allow_delayed_open=True)
-
-
-def store_path(scheme: str, authority: str, path: str) -> str:
-    """The path as Arrow's file system takes it, which for an object store starts with the bucket or container."""
-    if scheme in ("s3", "s3a", "gs"):
-        return authority + path
-    if scheme in ("abfs", "abfss"):
-        container, at_sign, _ = authority.partition("@")
-        if at_sign:
-            return container.partition(":")[0] + path
-        return path.lstrip("/") if "." in authority else authority + path
-    return path or "/"
 
 
 def retrying(name: object, request: Callable[[], T]) -> T:

@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.fs as pafs
 
 from cosalign.errors import InputError
-from cosalign.formats.store.remote import START_BYTES, RemoteFile, file_system, retrying, store_path
+from cosalign.formats.store.remote import START_BYTES, RemoteFile, file_system, retrying
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -89,7 +89,10 @@ class Location:
         if not match:
             return _LOCAL, self.uri
         scheme, authority, path = match.groups()
-        return file_system(scheme, authority), store_path(scheme, authority, path)
+        system, root = file_system(scheme, authority)
+        if self._is_hdfs:
+            return system, path or "/"
+        return system, (root + path).lstrip("/")
 
     def _ask(self, request: Callable[[Any, str], T]) -> T:
         system, path = self._resolve()
@@ -99,6 +102,10 @@ class Location:
     def _is_object(self) -> bool:
         """An object store has no real folders, and shows a file only when all of it is written."""
         return self.uri.startswith(("s3://", "s3a://", "gs://"))
+
+    @property
+    def _is_hdfs(self) -> bool:
+        return self.uri.startswith(("hdfs://", "viewfs://"))
 
     def _info(self) -> Any:
         return self._ask(lambda system, path: system.get_file_info(path))
@@ -192,17 +199,22 @@ class Location:
     def move_to(self, target: Location, size: int | None = None) -> None:
         """One file, atomically as its readers see it."""
         if self._is_object and (self.size() if size is None else size) > MOST_COPIED_BYTES:
-            self.copy_to(target)
+            retrying(target, lambda: self.copy_to(target))
             self.delete_file()
             return
         target_path = target._resolve()[1]
-        if self._resolve()[0].type_name == "hdfs":
+        if self._is_hdfs:
             target.delete_file()  # HDFS does not rename over a file
         self._ask(lambda system, path: system.move(path, target_path))
 
     def copy_to(self, target: Location) -> None:
-        with self.open() as source, target.create() as sink:
-            shutil.copyfileobj(source, sink, 1 << 22)
+        with self.open() as source:
+            try:
+                with target.create() as sink:
+                    shutil.copyfileobj(source, sink, 1 << 22)
+            except BaseException:
+                target.delete_file()  # closing it has published the part that was copied
+                raise
 
     def delete_file(self) -> None:
         """A link is removed, never followed. A missing file is no fault."""
