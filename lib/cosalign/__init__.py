@@ -9,14 +9,22 @@ from cosalign.errors import CosalignError, InputError
 from cosalign.version import VERSION
 
 if TYPE_CHECKING:
+    from cosalign.api.filtering import filter_pairs
+    from cosalign.api.fitting import fit
     from cosalign.api.model import Model
     from cosalign.core.embed.pooling import dct_encode
     from cosalign.core.sparse.lasso import sparse_code
 
 __version__ = VERSION
-__all__ = ["CosalignError", "InputError", "Model", "dct_encode", "sparse_code"]
+__all__ = ["CosalignError", "InputError", "Model", "dct_encode", "filter_pairs", "fit", "sparse_code"]
 
-_HOMES = {"Model": "api.model", "dct_encode": "core.embed.pooling", "sparse_code": "core.sparse.lasso"}
+_HOMES = {
+    "Model": "api.model",
+    "dct_encode": "core.embed.pooling",
+    "filter_pairs": "api.filtering",
+    "fit": "api.fitting",
+    "sparse_code": "core.sparse.lasso",
+}
 
 
 def __getattr__(name: str) -> Any:

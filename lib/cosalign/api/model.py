@@ -4,33 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
-import pyarrow as pa
-
+from cosalign.api.arguments import as_pairs, listed, two_languages
 from cosalign.core.runtime.arrays import Floats
-from cosalign.core.text.pairs import Langs, Pairs
+from cosalign.core.text.pairs import Langs
 from cosalign.errors import InputError
 from cosalign.formats.store.storage import Location
 from cosalign.model.encoder import as_strings
 from cosalign.model.fitted import FittedModel
 from cosalign.model.loading import load_model
+from cosalign.model.word_linker import DEFAULT_LINK_THRESHOLD
 from cosalign.tasks.fit.files import save_model
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def listed(texts: Iterable[str | None]) -> Any:
-    if isinstance(texts, str | bytes):
-        raise InputError("texts must be a list of strings, not one string")
-    if hasattr(texts, "to_arrow"):  # Polars
-        return texts.to_arrow()
-    return texts if isinstance(texts, list | tuple | pa.Array | pa.ChunkedArray) else list(texts)
-
-
-def _pairs(sources: Iterable[str | None], targets: Iterable[str | None]) -> Pairs:
-    pairs = Pairs(as_strings(listed(sources)), as_strings(listed(targets)))
-    if len(pairs.left) != len(pairs.right):
-        raise InputError(f"{len(pairs.left):,} sources but {len(pairs.right):,} targets")
-    return pairs
+    from cosalign.api.aligning import OneOrMany
 
 
 class Model:
@@ -85,4 +75,81 @@ class Model:
         threads: int | None = None,
     ) -> Floats:
         """float32 (n,): the probability that each pair's sides are translations; 0 if one has no usable token."""
-        return self._fitted.require_scorer().score(_pairs(sources, targets), self._two_languages(langs), threads)
+        return self._fitted.require_scorer().score(as_pairs(sources, targets), self._two_languages(langs), threads)
+
+    def _different_languages(self, langs: Sequence[str]) -> Langs:
+        return two_languages(self._two_languages(langs))
+
+    def mine(
+        self,
+        sources: Iterable[str | None],
+        targets: Iterable[str | None],
+        langs: Sequence[str],
+        *,
+        threshold: float | None = None,
+        min_score: float | None = None,
+        exact: bool = False,
+        probes: int = 32,
+        threads: int | None = None,
+    ) -> pd.DataFrame:
+        """The translation pairs in two collections of sentences, one to one and best first.
+
+        The columns are `<lang>_id`, a sentence's position from 0, and `<lang>` for each language; then `margin` and
+        `score`. The options are the flags of `cosalign mine`.
+        """
+        from cosalign.api.mining import mine_texts
+        from cosalign.tasks.mine.settings import MineSettings
+
+        settings = MineSettings(
+            langs=self._different_languages(langs), threshold=threshold, min_score=min_score, exact=exact, probes=probes
+        )
+        texts = [as_strings(listed(sources)), as_strings(listed(targets))]
+        return mine_texts(self._fitted, texts, settings, threads).to_pandas()
+
+    def align(
+        self,
+        sources: OneOrMany,
+        targets: OneOrMany,
+        langs: Sequence[str],
+        *,
+        pair_by: str | None = None,
+        threads: int | None = None,
+    ) -> pd.DataFrame:
+        """The sentences of translated documents in beads, with the columns of `cosalign align`.
+
+        A side is one document, or a dict of documents by their names. A document is a list of its sentences, or a
+        string of text or HTML to split. `pair_by` is "name" or "content"; by default, the names if most agree.
+        """
+        from cosalign.api.aligning import align_documents
+
+        beads = align_documents(self._fitted, [sources, targets], self._different_languages(langs), pair_by, threads)
+        return beads.to_pandas()
+
+    def links(
+        self,
+        sources: Iterable[str | None],
+        targets: Iterable[str | None],
+        langs: Sequence[str],
+        *,
+        threshold: float = DEFAULT_LINK_THRESHOLD,
+        tokenize: bool = False,
+        threads: int | None = None,
+    ) -> pd.DataFrame:
+        """A row for each pair: its texts, and `links` such as "0-0 1-2"; None if a side is empty or too long.
+
+        Tokens are split at white space. With `tokenize` the model splits them, and adds them as `<lang>_tokens`.
+        """
+        from cosalign.api.linking import link_pairs, link_settings
+
+        settings = link_settings(threshold, tokenize)
+        pairs = as_pairs(sources, targets)
+        return link_pairs(self._fitted, pairs, self._different_languages(langs), settings, threads).to_pandas()
+
+
+ModelLike = Model | str | os.PathLike[str]
+
+
+def as_model(model: ModelLike) -> Model:
+    if not isinstance(model, Model | str | os.PathLike):
+        raise InputError(f"model must be a cosalign.Model or the path of one, not a {type(model).__name__}")
+    return model if isinstance(model, Model) else Model.load(model, verify=True)

@@ -1,13 +1,86 @@
-"""Tables in memory as corpora: pandas, Polars, Arrow and Hugging Face's."""
+"""Tables in memory: pandas, Polars, Arrow and Hugging Face's. Text is taken out of them, and columns are put in."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+import pyarrow as pa
+
+from cosalign.core.runtime.arrays import one_chunk
 from cosalign.errors import InputError
+from cosalign.formats.corpus.parquet import flatten, holds_text
+from cosalign.model.encoder import as_strings
+
+_NESTED = "translation"  # the column in which Hugging Face's parallel corpora keep a text for each language
 
 
-def text_column_names(langs: Sequence[str], columns: Sequence[str] | None) -> Sequence[str]:
-    if isinstance(langs, str) or len(set(langs)) != len(langs) or len(langs) < 2 or len(columns or langs) != len(langs):
-        raise InputError("langs must list two or more different languages, and columns as many columns")
-    return columns or langs
+def _is(table: Any, module: str, name: str) -> bool:
+    """Nobody can hold a table of a library that is not imported."""
+    return module in sys.modules and isinstance(table, getattr(sys.modules[module], name))
+
+
+def column_names(table: Any) -> list[Any]:
+    if _is(table, "pandas", "DataFrame") or _is(table, "polars", "DataFrame"):
+        return list(table.columns)
+    if isinstance(table, pa.Table) or _is(table, "datasets", "Dataset"):
+        return list(table.column_names)
+    kind = f"{type(table).__module__.partition('.')[0]}.{type(table).__name__}"
+    cure = "; cosalign.spark has the functions for Spark" if kind.startswith("pyspark") else ""
+    raise InputError(f"a table is one of pandas, Polars or Arrow, or a Hugging Face Dataset, not a {kind}{cure}")
+
+
+def _arrow_column(table: Any, name: str) -> pa.Array | pa.ChunkedArray:
+    if _is(table, "pandas", "DataFrame"):
+        try:
+            return pa.array(table[name], from_pandas=True)
+        except (pa.ArrowException, UnicodeEncodeError):
+            return as_strings(table[name].tolist())
+    if _is(table, "polars", "DataFrame"):
+        return table[name].to_arrow()
+    if _is(table, "datasets", "Dataset"):
+        return table.with_format("arrow", columns=[name])[:][name]
+    return table[name]
+
+
+def text_table(table: Any, names: Sequence[str]) -> pa.Table:
+    """These columns, which may also be members of a `translation` column."""
+    present = column_names(table)
+    nested = pa.table({})
+    if _NESTED in present and not set(names) <= set(present):
+        nested = flatten(pa.table({_NESTED: _arrow_column(table, _NESTED)}))
+    columns = []
+    for name in names:
+        if present.count(name) == 1:
+            column = _arrow_column(table, name)
+        elif name in nested.column_names:
+            column = nested[name]
+        else:
+            known = ", ".join(map(str, dict.fromkeys([*present, *nested.column_names])))
+            raise InputError(f"no single column is {name!r}; the table has {known}; name the text with columns=")
+        if column.null_count == len(column):  # pandas calls an empty column float
+            column = pa.nulls(len(column), pa.string())
+        if not holds_text(column.type):
+            raise InputError(f"the column {name!r} holds {column.type}, not text")
+        columns.append(column)
+    return pa.table(columns, names=list(names))
+
+
+def with_columns(table: Any, columns: Mapping[str, pa.ChunkedArray]) -> Any:
+    """A table of the same kind, with these columns added, or in place of those of their names."""
+    for name, values in columns.items():
+        names = column_names(table)
+        if _is(table, "pandas", "DataFrame"):
+            table = table.copy(deep=False)
+            table[name] = values.to_numpy()
+        elif _is(table, "polars", "DataFrame"):
+            table = table.with_columns(sys.modules["polars"].Series(name, values))
+        elif _is(table, "datasets", "Dataset"):
+            table = table.remove_columns(name) if name in names else table
+            table = table.add_column(name, one_chunk(values)).select_columns(list(dict.fromkeys([*names, name])))
+        elif name in names:
+            table = table.set_column(names.index(name), name, values)
+        else:
+            table = table.append_column(name, values)
+    return table

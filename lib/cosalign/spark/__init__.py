@@ -7,12 +7,24 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cosalign.spark.encoding import encode, encoder_udf
+    from cosalign.spark.filtering import filter_pairs
     from cosalign.spark.fitting import fit
+    from cosalign.spark.mining import mine
+    from cosalign.spark.pairs import links, score
     from cosalign.spark.pipeline import SentenceEncoder
 
-__all__ = ["SentenceEncoder", "encode", "encoder_udf", "fit"]
+__all__ = ["SentenceEncoder", "encode", "encoder_udf", "filter_pairs", "fit", "links", "mine", "score"]
 
-_HOMES = {"SentenceEncoder": "pipeline", "encode": "encoding", "encoder_udf": "encoding", "fit": "fitting"}
+_HOMES = {
+    "SentenceEncoder": "pipeline",
+    "encode": "encoding",
+    "encoder_udf": "encoding",
+    "filter_pairs": "filtering",
+    "fit": "fitting",
+    "links": "pairs",
+    "mine": "mining",
+    "score": "pairs",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -11,16 +11,19 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from cosalign.api.arguments import text_column_names
 from cosalign.api.model import Model
+from cosalign.api.parts import memory_source
 from cosalign.core.runtime.arrays import Strings
 from cosalign.engine.runner import Shared
 from cosalign.errors import InputError
+from cosalign.formats.corpus.parquet import table_batch
+from cosalign.formats.corpus.records import BATCH_ROWS, Batch, Source
+from cosalign.formats.store.storage import Location
 from cosalign.formats.text.lines import decode_lines
 from cosalign.model.fitted import FittedModel
 from cosalign.model.loading import load_model
 from cosalign.spark.shipping import Shipped, kept, ship_package
-
-ModelLike = Model | str | os.PathLike[str]
 
 
 def quoted(name: str) -> Any:
@@ -38,14 +41,40 @@ def text_column(df: DataFrame, name: str) -> str:
     return columns[0].name
 
 
-def check_free(df: DataFrame, name: str, keyword: str = "output") -> None:
-    if name.lower() in map(str.lower, df.columns):
-        raise InputError(f"the DataFrame already has a column {name!r}; name another with {keyword}=")
-
-
 def valid_text(column: pa.Array) -> Strings:
     """Spark's strings may hold any bytes."""
     return decode_lines(column.cast(pa.binary()))[0]
+
+
+def numbered(df: DataFrame) -> DataFrame:
+    """With its columns called c0, c1 and so on, which clash with none of ours and need no quoting."""
+    return df.toDF(*(f"c{n}" for n in range(len(df.columns))))
+
+
+@dataclass(frozen=True)
+class FrameTexts:
+    """Where a DataFrame's batches hold their text."""
+
+    source: Source
+    places: Sequence[int]
+
+    @classmethod
+    def of(cls, df: DataFrame, langs: Sequence[str], columns: Sequence[str] | None) -> FrameTexts:
+        places = [df.columns.index(text_column(df, name)) for name in text_column_names(langs, columns)]
+        return cls(memory_source("DataFrame", langs), places)
+
+    def alone(self, df: DataFrame) -> DataFrame:
+        """The text columns as bytes, since Spark's strings may be no valid text."""
+        return numbered(numbered(df).select(*(F.col(f"c{place}").cast("binary") for place in self.places)))
+
+    def first_batches(self, df: DataFrame) -> list[Batch]:
+        rows = self.alone(df).head(BATCH_ROWS)
+        texts = [pa.array(column, pa.binary()) for column in zip(*rows, strict=True)]
+        return [table_batch(self.source, pa.table(texts, names=self.source.schema.names), 0)] if rows else []
+
+    def batch(self, rows: pa.RecordBatch) -> Batch:
+        texts = pa.table([rows.column(place) for place in self.places], names=self.source.schema.names)
+        return table_batch(self.source, texts, 0)
 
 
 def with_columns(
@@ -59,12 +88,12 @@ def with_columns(
             yield pa.RecordBatch.from_arrays([*batch.columns, *make(batch)], names)
 
     # mapInArrow cannot take a column whose name is repeated or holds a dot.
-    numbered = df.toDF(*(f"c{n}" for n in range(len(df.columns))))
-    return numbered.mapInArrow(add, T.StructType([*df.schema, *added]))
+    return numbered(df).mapInArrow(add, T.StructType([*df.schema, *added]))
 
 
-def as_model(model: ModelLike) -> Model:
-    return model if isinstance(model, Model) else Model.load(model, verify=True)
+def hadoop_uri(place: Location) -> str:
+    """A bare path would mean the cluster's default file system."""
+    return f"file:{place}" if place.is_local else str(place).replace("s3://", "s3a://", 1)
 
 
 def is_connect(spark: SparkSession) -> bool:

@@ -10,13 +10,15 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 from pyspark.sql.pandas.functions import pandas_udf
 
+from cosalign.api.arguments import check_free
+from cosalign.api.model import ModelLike, as_model
 from cosalign.core.runtime.arrays import Floats
 from cosalign.engine.runner import Shared
 from cosalign.errors import InputError
 from cosalign.formats.corpus.records import Batch, TextColumn
 from cosalign.model.encoder import Encoder, as_strings
 from cosalign.model.fitted import FittedModel
-from cosalign.spark.columns import ModelLike, as_model, check_free, for_workers, text_column, valid_text, with_columns
+from cosalign.spark.columns import for_workers, text_column, valid_text, with_columns
 from cosalign.tasks.encode.vectors import VectorFormat, encode_column, vector_name
 
 
@@ -53,7 +55,7 @@ def encode(
     if lang and lang_column:
         raise InputError("give lang or lang_column, not both")
     name = output or vector_name(column)
-    check_free(df, name)
+    check_free(df.columns, name, "output")
     text_at = df.columns.index(column)
     lang_at = df.columns.index(text_column(df, lang_column)) if lang_column else -1
     fixed = None if lang_column else model._fitted.spec.language(lang or column)

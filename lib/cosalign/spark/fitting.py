@@ -12,30 +12,17 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from cosalign.api.model import Model
-from cosalign.api.tables import text_column_names
 from cosalign.engine.runner import Messages, Shared, Step
 from cosalign.errors import InputError
 from cosalign.formats.corpus.parquet import table_batch
-from cosalign.formats.corpus.records import Batch, Source, TextColumn
-from cosalign.formats.store.storage import Location
-from cosalign.formats.text.streams import Stream
-from cosalign.spark.columns import is_connect, quoted, text_column
+from cosalign.formats.corpus.records import Batch, Source
+from cosalign.spark.columns import FrameTexts, is_connect
 from cosalign.spark.runner import known_failures, on_worker, through_steps
 from cosalign.spark.shipping import Shipped, ship_package
 from cosalign.tasks.fit.model import fit_corpus
 from cosalign.tasks.fit.settings import DEFAULT_SAMPLE, FitSettings
 
 T = TypeVar("T")
-
-
-def frame_source(name: str, texts: Sequence[TextColumn]) -> Source:
-    return Source(
-        "parquet",
-        (Stream(Location(""), name, 0),),
-        (),
-        pa.schema({text.name: pa.string() for text in texts}),
-        tuple(texts),
-    )
 
 
 @dataclass(frozen=True)
@@ -47,13 +34,11 @@ class FrameCorpus:
     def of(cls, df: DataFrame, langs: Sequence[str], columns: Sequence[str] | None) -> FrameCorpus:
         if is_connect(df.sparkSession):
             raise InputError(
-                "fitting needs a SparkContext, which Spark Connect lacks: write Parquet and run `cosalign fit`"
+                "learning a model needs a SparkContext, which Spark Connect lacks: write Parquet and run `cosalign fit`"
             )
-        names = text_column_names(langs, columns)
-        texts = [TextColumn(f"text{i}", lang) for i, lang in enumerate(langs)]
-        picked = [quoted(text_column(df, name)).cast("binary").alias(f"text{i}") for i, name in enumerate(names)]
+        texts = FrameTexts.of(df, langs, columns)
         ship_package(df.sparkSession.sparkContext)
-        return cls(df.select(*picked), frame_source("DataFrame", texts))
+        return cls(texts.alone(df), texts.source)
 
     def share(self, value: T) -> Shared[T]:
         return Shipped(self.df.sparkSession.sparkContext, value)

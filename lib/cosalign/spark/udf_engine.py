@@ -26,7 +26,7 @@ from cosalign.formats.corpus.rejected import rejected_rows
 from cosalign.formats.store.manifest import signature_of
 from cosalign.formats.store.storage import Location
 from cosalign.model.encoder import Encoder
-from cosalign.spark.columns import quoted
+from cosalign.spark.columns import hadoop_uri, quoted
 from cosalign.spark.encoding import vector_udf
 from cosalign.spark.runner import SparkRunner, on_worker
 from cosalign.tasks.encode.vectors import EncodeTask, vector_name
@@ -108,8 +108,6 @@ class UdfEncodeTask(EncodeTask):
             for name in names
         }
         columns = [vectors[name].alias(name) if name in vectors else quoted(name) for name in layout.kept.names]
-        # A bare path would mean the cluster's default file system.
-        target = f"file:{folder}" if folder.is_local else str(folder).replace("s3://", "s3a://", 1)
         with runner.watched() as rows:
 
             def feed(numbers: Any) -> Iterator[pa.RecordBatch]:
@@ -120,7 +118,7 @@ class UdfEncodeTask(EncodeTask):
             df = runner.session().range(len(parts), numPartitions=len(parts)).mapInArrow(feed, spark_schema)
             # Vectors neither repeat nor compress.
             options = {"compression": "none", "parquet.enable.dictionary": "false"}
-            df.select(*columns).write.options(**options).parquet(target)
+            df.select(*columns).write.options(**options).parquet(hadoop_uri(folder))
         written = folder.children()
         staged = []
         for number in range(len(parts)):

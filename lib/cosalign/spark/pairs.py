@@ -1,0 +1,77 @@
+"""Scores and word links on DataFrames. Each is a lazy map that keeps every row."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import types as T
+
+from cosalign.api.arguments import check_free, two_languages
+from cosalign.api.linking import link_settings, links_of_every_row
+from cosalign.api.model import ModelLike, as_model
+from cosalign.core.runtime.arrays import one_chunk
+from cosalign.model.word_linker import DEFAULT_LINK_THRESHOLD
+from cosalign.spark.columns import FrameTexts, for_workers, with_columns
+from cosalign.tasks.clean.score import score_rows
+from cosalign.tasks.links.linking import LINKS_COLUMN
+
+
+def score(
+    df: DataFrame,
+    model: ModelLike,
+    langs: Sequence[str],
+    *,
+    columns: Sequence[str] | None = None,
+    score_column: str = "score",
+) -> DataFrame:
+    """`df` with `score`: the probability that a row's sides are translations; 0 if one is empty or unreadable.
+
+    The text is in the columns named `langs`, or in `columns`.
+    """
+    model = as_model(model)
+    for lang in two_languages(langs):
+        model._fitted.require_scorer().check_language(model._fitted.spec.language(lang))
+    texts = FrameTexts.of(df, langs, columns)
+    check_free(df.columns, score_column, "score_column")
+    shared = for_workers(df.sparkSession, model)
+
+    def scores(rows: pa.RecordBatch) -> list[pa.Array]:
+        batch = texts.batch(rows)
+        values = np.zeros(len(rows), np.float32)
+        values[batch.order] = score_rows(shared(), batch)
+        return [pa.array(values)]
+
+    return with_columns(df, [T.StructField(score_column, T.FloatType())], scores)
+
+
+def links(
+    df: DataFrame,
+    model: ModelLike,
+    langs: Sequence[str],
+    *,
+    columns: Sequence[str] | None = None,
+    threshold: float = DEFAULT_LINK_THRESHOLD,
+    tokenize: bool = False,
+    links_column: str = LINKS_COLUMN,
+) -> DataFrame:
+    """`df` with `links` such as "0-0 1-2"; null if a side is empty or too long.
+
+    Tokens are split at white space. With `tokenize` the model splits them, and adds them as `<column>_tokens`.
+    """
+    model = as_model(model)
+    model._different_languages(langs)
+    settings = link_settings(threshold, tokenize)
+    texts = FrameTexts.of(df, langs, columns)
+    names = [f"{df.columns[place]}_tokens" for place in texts.places if tokenize]
+    for name in names:
+        check_free(df.columns, name)
+    check_free([*df.columns, *names], links_column, "links_column")
+    shared = for_workers(df.sparkSession, model)
+
+    def linked(rows: pa.RecordBatch) -> list[pa.Array]:
+        return [one_chunk(column) for column in links_of_every_row(shared(), settings, texts.batch(rows)).columns]
+
+    return with_columns(df, [T.StructField(name, T.StringType()) for name in (*names, links_column)], linked)
