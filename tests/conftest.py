@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from cosalign.spark.session import find_java
-from support import LEXICONS, parallel, run, treebank, word_vectors, write_tsv, write_vectors
+from support import LEXICONS, parallel, run, treebank, word_vectors, write_base, write_tsv, write_vectors
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -47,6 +47,13 @@ def model(home, corpus):
 def mapped_model(home, corpus, vectors):
     run("fit", corpus, "--out", home / "mapped", "--vectors", vectors["fr"], vectors["en"])
     return home / "mapped"
+
+
+@pytest.fixture(scope="session")
+def base(home):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+        yield write_base(home / "base")
 
 
 @pytest.fixture(scope="session")

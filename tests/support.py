@@ -120,6 +120,25 @@ def write_vectors(path, words, vectors):
     return path
 
 
+def write_base(folder, langs=("fr", "en", "ru"), width=64):
+    """A Hugging Face encoder's two files, with a noisy vector for each meaning."""
+    from safetensors.numpy import save_file
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+    rng = np.random.default_rng(0)
+    shared = rng.normal(size=(WORDS, width))
+    rows = {piece: rng.normal(size=width) for piece in ("[UNK]", "a", ".", ARTICLE, "##n", "##м")}
+    for lang in langs:
+        rows |= dict(zip(LEXICONS[lang], shared + 0.5 * rng.normal(size=shared.shape), strict=True))
+    tokenizer = Tokenizer(models.WordPiece({piece: n for n, piece in enumerate(rows)}, unk_token="[UNK]"))
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    tokenizer.decoder = decoders.WordPiece(cleanup=False)
+    folder.mkdir(parents=True)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    save_file({"word_embeddings.weight": np.array(list(rows.values()), np.float32)}, folder / "model.safetensors")
+    return folder
+
+
 def treebank(path, lang, count, seed=0):
     rows = (
         "".join(

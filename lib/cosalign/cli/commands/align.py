@@ -40,10 +40,10 @@ def run(args: Namespace) -> Report:
         result = align_files(inputs, model, settings, destination, execution, guard, wants_report=bool(args.report))
         if args.report:
             write_report(args.report, alignment_page(result), args.overwrite)
-    lines = [f"{result.beads:,} beads from {result.document_pairs:,} pairs of documents, paired by {result.paired_by}"]
+    lines = [f"beads: {result.beads:,}; pairs of documents: {result.document_pairs:,}, by {result.paired_by}"]
     if result.lone_documents:
         names = ", ".join(result.first_lone_documents[:3]) + (", ..." if result.lone_documents > 3 else "")
-        lines.append(f"{result.lone_documents:,} documents have no partner: {names}")
+        lines.append(f"documents with no partner: {result.lone_documents:,} ({names})")
     return rows_report(result.as_json(), destination, started, *lines, unit="sentences")
 
 

@@ -164,11 +164,12 @@ class LanguageTest:
         # CLD2 lacks the language, and takes it for one of its relatives.
         return doubt > (_PROOF if self._own.taken_for & guesses.keys() else 0.6 * _PROOF)
 
-    def is_foreign(self, tokens: Tokens, is_copied: Array) -> Array:
+    def verdicts(self, tokens: Tokens, is_copied: Array) -> tuple[Array, Array]:
+        """Which texts are in another language; and which have words, names apart, but none that is known."""
         facts = self._facts.resolve(tokens)
         sums = _sums(facts.vectors, facts.rows, tokens.offsets, is_copied)
         is_foreign = sums[:, _LIKE_OTHER] > _PROOF
         is_suspect = sums[:, _STRANGE] >= np.maximum(1.5, 0.2 * sums[:, _WORDS])
         for row in np.flatnonzero(is_suspect & ~is_foreign).tolist():
             is_foreign[row] = self._is_another(_guesses(_text_of(tokens, is_copied, row)), sums[row, _DOUBT])
-        return np.asarray(is_foreign)
+        return is_foreign, sums[:, _STRANGE] >= np.maximum(1, sums[:, _WORDS])

@@ -24,7 +24,7 @@ from cosalign.errors import InputError
 from cosalign.formats.store.storage import Location
 from cosalign.model.folded import FoldedModel
 from cosalign.model.sentence_aligner import SentenceAligner
-from cosalign.tasks.align.beads import Bead, align_task, bead_rows, rejected_sentences, table_of
+from cosalign.tasks.align.beads import SURE_SCORE, Bead, align_task, bead_rows, rejected_sentences, table_of
 from cosalign.tasks.align.pairing import bring_together, pair_by_content, pair_by_name, warn_of_shared_names
 from cosalign.tasks.align.reading import DocumentBlock, Documents, usable_sentences
 from cosalign.tasks.align.settings import bead_layout
@@ -42,7 +42,6 @@ from cosalign.tasks.model_choice import ModelChoice
 
 log = logging.getLogger(__name__)
 
-_SURE = 0.8  # the score of a bead that is trained on
 _FEWEST_TO_LEARN = 100
 _STEPS = (120, 170, 170)
 _LEARNING_SENTENCES = 400_000  # that are aligned in a round
@@ -93,7 +92,7 @@ def _sure_pairs(aligner: SentenceAligner, is_in_doubt: bool, file: Location) -> 
     rows = [
         (bead.texts[own], bead.texts[1 - own])
         for bead in beads
-        if bead.score >= _SURE and len(bead.numbers[own]) == 1 and bead.has_both_sides
+        if bead.score >= SURE_SCORE and len(bead.numbers[own]) == 1 and bead.has_both_sides
     ]
     return KeyedPairs.of(Pairs(*map(bare_text, Pairs.of(rows).sides)), aligner.model.tokenizer)
 

@@ -21,7 +21,13 @@ from cosalign.engine.stage import load_table_file
 from cosalign.formats.store.storage import Location
 from cosalign.model.sentence_aligner import SentenceAligner, Sentences
 
-_LEAST_ALIGNED = 0.35  # of the shorter document's text, for two that were paired by their content
+# What two documents that were paired by their content must show, one of the three. Two reports of one event share
+# names enough for many weak beads.
+_SUPPORTED_SHARE = 0.7
+_SURE_SHARE = 0.5
+_SURE_BEADS = 30
+_GAIN_A_CHARACTER = 0.05  # at which a bead's words support it
+SURE_SCORE = 0.8
 _UNSPACED_END = re.compile("[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef][”’]?$")
 
 
@@ -74,20 +80,21 @@ class AlignedDocuments:
         return [document.name if document else None for document in self.documents]
 
 
-def _aligned_share(beads: Beads, sides: Sequence[Sentences]) -> float:
-    """The share of the text that is in beads which their words speak for, on the side where it is greater."""
-    is_supported = beads.word_gains > 1
+def _are_translations(beads: Beads, sides: Sequence[Sentences]) -> bool:
     sizes = [
         np.diff(offsets_of(characters(side.texts))[corners]) for side, corners in zip(sides, beads.path.T, strict=True)
     ]
-    return max(float(size[is_supported].sum() / max(1, size.sum())) for size in sizes)
+    is_supported = beads.word_gains > _GAIN_A_CHARACTER * np.maximum(*sizes)
+    is_sure = is_supported & (beads.scores > SURE_SCORE)
+    supported, sure = (max(size[mask].sum() / max(1, size.sum()) for size in sizes) for mask in (is_supported, is_sure))
+    return bool(supported >= _SUPPORTED_SHARE or sure >= _SURE_SHARE or is_sure.sum() >= _SURE_BEADS)
 
 
 def align_pair(aligner: SentenceAligner, left: Document, right: Document, is_in_doubt: bool = False) -> list[Bead]:
     """Nothing, if it is in doubt whether they translate each other, and they do not seem to."""
     sides = left.sentences(), right.sentences()
     aligned = aligner.align(*sides)
-    if is_in_doubt and not aligner.by_spelling and _aligned_share(aligned, sides) < _LEAST_ALIGNED:
+    if is_in_doubt and not aligner.by_spelling and not _are_translations(aligned, sides):
         return []
     beads = []
     for (start, stop), score in zip(pairwise(aligned.path.tolist()), aligned.scores.tolist(), strict=True):

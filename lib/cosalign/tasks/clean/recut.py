@@ -1,4 +1,4 @@
-"""An output of `score` or `filter` as an input, with the rows that were rejected put back in their places."""
+"""An output of `score`, `filter` or `align` as an input, with the pairs that were rejected put back in their places."""
 
 from __future__ import annotations
 
@@ -102,11 +102,21 @@ def _first_rows(stream: Stream) -> list[list[str]]:
     return [line.split("\t") for _, line in islice(each_line(stream), 2)]
 
 
+def _parquet_tables(stream: Stream) -> Iterator[pa.Table]:
+    row = 1
+    for table in map(pa.table, parquet_batches(stream.location)):
+        if "source_file" not in table.column_names:  # beads
+            table = table.append_column("source_file", pa.repeat(str(stream), len(table)))
+            table = table.append_column("source_line", pa.array(row + np.arange(len(table))))
+        row += len(table)
+        yield table
+
+
 def _tables(stream: Stream | None) -> Iterator[pa.Table]:
     if stream is None:
         return iter(())
     if stream.name.endswith(".parquet"):
-        return map(pa.table, parquet_batches(stream.location))
+        return _parquet_tables(stream)
     return _tsv_tables(stream)
 
 
@@ -154,20 +164,24 @@ class _RestoredPart:
                 yield Batch.of_whole(table.combine_chunks(), self.texts)
 
 
-def _from_folder(folder: Location) -> ScoredInput | None:
+def _from_folder(folder: Location, score_column: str) -> ScoredInput | None:
     manifest = read_manifest(folder)
     settings = manifest.get("settings", {})
+    if manifest["kind"] == "aligned" and score_column == "score":
+        settings = {"score_column": "score", "default_threshold": DEFAULT_THRESHOLD}
     if not settings.get("score_column") or not manifest["texts"]:
         return None
     streams = {name: single_stream(folder / name) for name in manifest["files"]}
     kept = {name: stream for name, stream in streams.items() if "/" not in name}
     rejected = {name.partition("/")[2]: stream for name, stream in streams.items() if "/" in name}
-    if manifest["format_version"] == 1:
+    if manifest["kind"] == "aligned" or manifest["format_version"] == 1:
         if manifest["rejected"].get("low_score"):
             log.warning(f"{folder}: its rejected rows were stored without their scores, so none can be taken back")
         rejected = {}
     with open_parquet(next(iter(kept.values()))) as file:
         columns = file.schema_arrow
+    if "source_file" not in columns.names:
+        columns = pa.schema([*PLACE, *columns])
     texts = tuple(TextColumn(**text) for text in manifest["texts"])
     parts = [_RestoredPart(kept.get(name), rejected.get(name), columns, texts) for name in sorted(kept | rejected)]
     scorer = {name: settings[name] for name in ("model", "scorer", "default_threshold") if name in settings}
@@ -203,7 +217,8 @@ def _from_tsv(file: Location, request: Request, score_column: str) -> ScoredInpu
     beside = rejected_file_beside(file)
     rejected = single_text(beside) if beside.exists() and is_rejected_file(beside) else None
     if rejected and KEPT_BEFORE not in _first_rows(rejected)[0]:
-        log.warning(f"{beside}: its rows were stored without their scores, so none can be taken back")
+        if "sentence" not in _first_rows(rejected)[0]:  # as those of `align` have
+            log.warning(f"{beside}: its rows were stored without their scores, so none can be taken back")
         rejected = None
     columns = pa.schema([*PLACE, *schema])
     is_filtered = rejected is not None and _has_verdicts(rejected)
@@ -215,14 +230,14 @@ def _from_tsv(file: Location, request: Request, score_column: str) -> ScoredInpu
 def _scored(path: str, request: Request, score_column: str) -> ScoredInput | None:
     place = Location.of(path)
     if is_stored(place) and (place / MANIFEST).exists() and is_manifest((place / MANIFEST).read_json()):
-        return _from_folder(place)
+        return _from_folder(place, score_column)
     if path.lower().endswith((".tsv", ".tsv.gz")) and place.stamp():
         return _from_tsv(place, request, score_column)
     return None
 
 
 def scored_input(inputs: Inputs, score_column: str, guard: Guard) -> ScoredInput | None:
-    """None unless all the inputs are outputs of `score` or `filter`."""
+    """None unless all the inputs are outputs of `score`, `filter` or `align`."""
     total = None
     for path in inputs.paths:
         scored = _scored(path, replace(inputs.request, least=2), score_column)

@@ -118,7 +118,7 @@ class LengthRule(Rule):
 
 
 class LanguageRule(Rule):
-    """A side is in another language than it should be."""
+    """A side is in another language than it should be; or neither has a known word, as with tags run together."""
 
     name = reason = "wrong_language"
 
@@ -136,8 +136,9 @@ class LanguageRule(Rule):
 
     def mask(self, pairs: PairTexts) -> Array:
         first, second = pairs.langs
-        is_left_foreign = self._test(first, second).is_foreign(pairs.tokens[0], pairs.copied[0])
-        return np.asarray(is_left_foreign | self._test(second, first).is_foreign(pairs.tokens[1], pairs.copied[1]))
+        is_left_foreign, is_left_unknown = self._test(first, second).verdicts(pairs.tokens[0], pairs.copied[0])
+        is_right_foreign, is_right_unknown = self._test(second, first).verdicts(pairs.tokens[1], pairs.copied[1])
+        return np.asarray(is_left_foreign | is_right_foreign | (is_left_unknown & is_right_unknown))
 
 
 class NumbersRule(Rule):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -36,6 +37,8 @@ from cosalign.tasks.mine.blocks import MineSide
 from cosalign.tasks.mine.mining import Mined, mine_sides
 from cosalign.tasks.mine.settings import MineSettings
 from cosalign.tasks.model_choice import ModelChoice
+
+log = logging.getLogger(__name__)
 
 _STEPS = (120,) * 8
 _FIRST_MARGIN = 1.22
@@ -129,5 +132,10 @@ def learn_to_mine(sides: Sequence[MineSide], settings: MineSettings, choice: Mod
         # They were found by their names. Full steps on so few would wipe out what shared spellings say.
         learner = replace(learner, rate=_GENTLE_RATE)
     learned = learn_in_rounds(learner, seeds, miner.findings, _STEPS, job)
+    if not learner.base and pair_count(learned.pair_sets) < _FEW_PAIRS:
+        log.warning(
+            f"shared spellings led to only {pair_count(learned.pair_sets):,} pairs to learn from, so many of those "
+            "mined may be wrong; the surest come first, and --base or --model does better"
+        )
     choice.save(partial(model_of_findings, learner, learned.pair_sets), job)
     return learned.model
