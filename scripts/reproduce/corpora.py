@@ -1,4 +1,4 @@
-"""Reading the corpora that the scripts here measure on; docs/benchmarks.md gives the data folder's layout."""
+"""Reading the corpora that the scripts here measure on; docs/benchmarks/README.md gives the data folder's layout."""
 
 from __future__ import annotations
 
@@ -37,6 +37,12 @@ def read(path: Path, langs: Sequence[str]) -> pa.Table:
 def read_tsv(path: Path) -> pd.DataFrame:
     """Every column, as text."""
     return pd.read_csv(path, sep="\t", quoting=csv.QUOTE_NONE, keep_default_na=False, dtype=str)
+
+
+def write_tsv(path: Path, rows: pd.DataFrame) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join("\t".join(row) + "\n" for row in [rows.columns, *rows.to_numpy()]))
+    return path
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
