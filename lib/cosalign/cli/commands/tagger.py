@@ -4,15 +4,59 @@ from __future__ import annotations
 
 from argparse import Namespace
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
-from cosalign.cli.options import choice, command, flag, input_paths, out_flags
+from cosalign.cli.options import choice, command, distinct, flag, input_paths, out_flags
 from cosalign.cli.printing import Report, text_table
-from cosalign.cli.shared import COUNT, ENCODING, RECIPE, SPARK, destination_of, execution_of, folder_of, guard_of
+from cosalign.cli.shared import (
+    CORPUS,
+    COUNT,
+    ENCODING,
+    OPTIONAL_MODEL,
+    RECIPE,
+    SPARK,
+    TRAINING,
+    destination_of,
+    execution_of,
+    folder_of,
+    guard_of,
+    inputs_of,
+    model_choice_of,
+)
+from cosalign.errors import InputError
+
+if TYPE_CHECKING:
+    from cosalign.engine.destination import Destination
+    from cosalign.tasks.tag.training import TaggerResult
 
 
-def run_train(args: Namespace) -> Report:
+def _train_by_projection(args: Namespace, destination: Destination) -> TaggerResult:
+    from cosalign.tasks.tag.projected import ProjectionSettings, train_by_projection
+
+    if not args.to:
+        raise InputError("--project needs --to, the language to be tagged")
+    if args.recipe == "paper":
+        raise InputError("--recipe paper has no projection; leave out one of the two")
+    settings = ProjectionSettings(
+        treebanks=args.inputs,
+        lang=args.lang,
+        to=args.to,
+        codes=args.codes,
+        features=args.features,
+        pairs=args.pairs,
+        passes=args.iterations,
+        encoding=args.encoding,
+    )
+    with guard_of(args, destination) as guard, execution_of(args) as execution:
+        model = model_choice_of(args, guard)
+        return train_by_projection(settings, model, inputs_of(args, args.project), destination, execution, guard)
+
+
+def _train_on_treebank(args: Namespace, destination: Destination) -> TaggerResult:
     from cosalign.tasks.tag.training import TreebankSettings, train_on_treebank
 
+    if args.to or args.model or args.base or args.save_model:
+        raise InputError("--to, --model, --base and --save-model go with --project")
     settings = TreebankSettings(
         paths=args.inputs,
         lang=args.lang,
@@ -22,8 +66,12 @@ def run_train(args: Namespace) -> Report:
         iterations=args.iterations,
         encoding=args.encoding,
     )
+    return train_on_treebank(settings, destination, guard_of(args, destination))
+
+
+def run_train(args: Namespace) -> Report:
     destination = folder_of(args)
-    result = train_on_treebank(settings, destination, guard_of(args, destination))
+    result = _train_by_projection(args, destination) if args.project else _train_on_treebank(args, destination)
     summary = {key: value for key, value in result.manifest.items() if key not in ("codes", "arrays")}
     amount = f"{summary['sentences']:,} sentences, {summary['words']:,} words, {len(summary['tags'])} tags"
     return Report(
@@ -76,19 +124,25 @@ _TAGGING = (
     ENCODING,
 )
 TRAIN = command(
-    "Train a part-of-speech tagger on one language's treebank",
+    "Train a part-of-speech tagger on a treebank, or on its tags carried over parallel text",
     run_train,
     input_paths("CONLLU", "treebank files"),
-    flag("--codes", "CODES", "the output of sparse fit"),
-    _LANG,
+    flag("--codes", "CODES", "the output of sparse fit; with --project, its atoms are more features"),
+    flag("--lang", "LANG", "the language of the treebank", required=True),
+    flag("--project", "CORPUS", "parallel text, over whose word links the tags are carried", (), nargs="+"),
+    flag("--to", "LANG", "its other language, which the tagger is to tag"),
+    flag("--pairs", "N", "the most pairs that tags are carried over", 30_000, type=COUNT),
     *out_flags("TAGGER", "its folder"),
     RECIPE,
     choice("--features", "sparse dense none", "what the tagger sees of a word's vector", "sparse"),
-    flag("--iterations", "N", "the most rounds of L-BFGS", 100, type=COUNT),
-    ENCODING,
+    flag("--iterations", "N", "the most rounds of training (default: 100; 5 with --project)", type=COUNT),
+    *OPTIONAL_MODEL,
+    *TRAINING,
+    flag("--langs", "A,B", "the corpus's languages, in column order", (), type=distinct),
+    *(option for option in CORPUS if option.key != "langs"),
 )
 TAG = command(
-    "Tag CoNLL-U or plain text in any coded language",
+    "Tag CoNLL-U or plain text in a language that the tagger knows",
     run_tag,
     input_paths("INPUT", "CoNLL-U, or text with a sentence on each line"),
     *_TAGGING,

@@ -22,6 +22,10 @@ class Sentence:
     forms: list[str] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
 
+    def morphology(self) -> list[str]:
+        """Each word's FEATS."""
+        return [self.lines[place].split("\t")[5] for place in self.places]
+
     def tagged(self, tags: Sequence[str]) -> str:
         lines = list(self.lines)
         for place, tag in zip(self.places, tags, strict=True):

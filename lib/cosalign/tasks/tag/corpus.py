@@ -6,12 +6,10 @@ import io
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, astuple, dataclass, replace
 from functools import partial
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 
 import pyarrow as pa
 
-from cosalign.core.runtime.arrays import Strings
-from cosalign.core.text.tokens import Tokenizer
 from cosalign.engine import progress
 from cosalign.engine.destination import Destination, stage_bytes
 from cosalign.engine.job import Finished, Job, run_job
@@ -81,14 +79,7 @@ def _cut(staging: Location, most_bytes: int, stream: Stream) -> list[Piece]:
     return pieces
 
 
-def forms_of(texts: Strings, tokenizer: Tokenizer) -> list[list[str]]:
-    """Each text's tokens, as a tagger takes them."""
-    tokens = tokenizer.scan(texts).without_runs()
-    words = tokens.words().to_pylist()
-    return [words[start:stop] for start, stop in pairwise(tokens.offsets.tolist())]
-
-
-def _plain_sentences(lines: list[bytes], piece: Piece, tokenizer: Tokenizer) -> Iterator[Sentence]:
+def _plain_sentences(lines: list[bytes], piece: Piece, tagger: Tagger) -> Iterator[Sentence]:
     texts = []
     for number, line in enumerate(lines, piece.first + 1):
         try:
@@ -97,7 +88,7 @@ def _plain_sentences(lines: list[bytes], piece: Piece, tokenizer: Tokenizer) -> 
             raise InputError(f"{piece.name}:{number}: not UTF-8; name the encoding with --encoding") from None
         if b"\0" in line:
             raise InputError(f"{piece.name}:{number}: not text, or UTF-16 with no mark (then say --encoding utf-16-le)")
-    all_forms = forms_of(pa.array(texts, pa.string()), tokenizer)
+    all_forms = tagger.forms_of(pa.array(texts, pa.string()))
     for number, (text, forms) in enumerate(zip(texts, all_forms, strict=True), piece.first + 1):
         if len(forms) > conllu.MAX_SENTENCE_WORDS:
             raise InputError(f"{piece.name}:{number}: a sentence of over {conllu.MAX_SENTENCE_WORDS:,} words")
@@ -119,7 +110,7 @@ def _tag(shared: Shared[Tagger], closed: bool, piece: Piece) -> _Tagged:
     if piece.is_conllu:
         sentences = conllu.parse(lines, piece.name, piece.first)
     else:
-        sentences = _plain_sentences(lines, piece, tagger.codes.tokenizer)
+        sentences = _plain_sentences(lines, piece, tagger)
     file = new_file(piece.file.parent)
     counts = TaggedCounts()
     with file.create() as sink:
@@ -153,5 +144,5 @@ def tag_corpus(
             counts, Draft(manifest, {f"part-{n:06}.conllu": piece.file.name for n, piece in enumerate(tagged)})
         )
 
-    recipe = tagger.crf.digest, digests_of(tagger.codes.blobs), tagger.lang
+    recipe = digests_of(tagger.blobs), tagger.lang
     return run_job(destination, execution, recipe, streams, work)

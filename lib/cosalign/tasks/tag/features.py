@@ -21,6 +21,7 @@ from cosalign.tasks.sparse.codes import Codes
 
 Features = dict[str, float]
 
+PROJECTED = "projected"  # the recipe of a tagger of one language, taught through word links
 _CACHED_WORDS = 200_000
 # Of the default recipe; chosen on English and Czech.
 _BANDS = (30, 100, 300, 1000, 3000)
@@ -33,9 +34,10 @@ class TaggerSettings:
     lang: str  # of the text that it was trained on
     recipe: str = "default"
     features: str = "sparse"
+    clitics: Sequence[str] = ()  # of a projected tagger, which cuts text into words as it cut its training text
 
 
-class _Roles(NamedTuple):
+class Roles(NamedTuple):
     """A word's features, as the word before, as the word itself, and as the word after."""
 
     before: Features
@@ -43,7 +45,7 @@ class _Roles(NamedTuple):
     after: Features
 
 
-_NO_WORD = _Roles({}, {}, {})
+_NO_WORD = Roles({}, {}, {})
 
 
 def word_shape(form: str) -> list[str]:
@@ -65,7 +67,7 @@ class Featuriser:
         self._words = codes.word_list(lang)
         self._kind = settings.features
         self._is_paper = settings.recipe == "paper"
-        self._cache: dict[str, _Roles] = {}
+        self._cache: dict[str, Roles] = {}
 
     def _vectors(self, forms: list[str]) -> Floats:
         words = pa.array(forms, pa.string())
@@ -107,7 +109,7 @@ class Featuriser:
         """The commonest words are function words in every language."""
         return [self._rank_of.get(word, _BANDS[-1]) for word in fold(pa.array(forms, pa.string())).to_pylist()]
 
-    def _roles(self, form: str, features: Features, rank: int) -> _Roles:
+    def _roles(self, form: str, features: Features, rank: int) -> Roles:
         share = 1.0
         if not self._is_paper:
             looks = word_shape(form)
@@ -119,7 +121,7 @@ class Featuriser:
             share = _NEIGHBOUR_WEIGHT
         before = {f"<{name}": value * share for name, value in features.items()}
         after = {f">{name}": value * share for name, value in features.items()}
-        return _Roles(before, features, after)
+        return Roles(before, features, after)
 
     def learn(self, sentences: Sequence[Sequence[str]]) -> None:
         """Code the forms that are new, all at once."""

@@ -7,26 +7,22 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-import pycrfsuite
-
-from cosalign.engine import progress
 from cosalign.engine.destination import Destination
 from cosalign.engine.job import Finished, Job, run_job, stamps_of
 from cosalign.engine.runner import Execution
 from cosalign.errors import InputError
 from cosalign.formats.corpus.conllu import Sentence, read_treebank
 from cosalign.formats.corpus.files import find_texts
-from cosalign.formats.store.blobs import Blob
 from cosalign.formats.store.guard import Guard
 from cosalign.formats.store.manifest import Manifest
-from cosalign.formats.store.scratch import scratch_file
 from cosalign.tasks.sparse.codes import Codes
+from cosalign.tasks.tag.crf import train_crf
 from cosalign.tasks.tag.features import Featuriser, TaggerSettings
 from cosalign.tasks.tag.tagger import Tagger
 
 log = logging.getLogger(__name__)
 
+_ITERATIONS = 100
 _DECAY = 3.0  # of the default recipe; chosen on English and Czech
 
 
@@ -34,11 +30,6 @@ _DECAY = 3.0  # of the default recipe; chosen on English and Czech
 class TaggerResult:
     manifest: Manifest
     langs: Sequence[str]  # that it tags
-
-
-class _Trainer(pycrfsuite.Trainer):  # type: ignore[misc]
-    def message(self, message: str) -> None:
-        progress.advance(message.startswith("***** Iteration"))
 
 
 def fully_tagged(sentences: Sequence[Sentence]) -> list[Sentence]:
@@ -53,20 +44,13 @@ def fully_tagged(sentences: Sequence[Sentence]) -> list[Sentence]:
 def train_tagger(sentences: Sequence[Sentence], codes: Codes, settings: TaggerSettings, iterations: int) -> Tagger:
     featuriser = Featuriser(codes, settings.lang, settings)
     featuriser.learn([sentence.forms for sentence in sentences])
-    trainer = _Trainer()
-    trainer.set_params({"max_iterations": iterations})
-    if settings.recipe != "paper":
-        trainer.set_params({"c2": _DECAY})
-    for sentence in sentences:
-        # Once without the spelling, or the tagger would lean on it and fail in other languages.
-        trainer.append(featuriser(sentence.forms, spelled=False), sentence.tags)
-        if settings.recipe != "paper":
-            trainer.append(featuriser(sentence.forms, spelled=True), sentence.tags)
-    file = scratch_file()
-    with progress.showing("training", iterations, "rounds"):
-        trainer.train(file.uri)
+    is_paper = settings.recipe == "paper"
+    # Once without the spelling, or the tagger would lean on it and fail in other languages.
+    spellings = (False,) if is_paper else (False, True)
+    examples = ((featuriser(sentence.forms, spelled), sentence.tags) for sentence in sentences for spelled in spellings)
+    crf = train_crf(examples, "lbfgs", iterations, {} if is_paper else {"c2": _DECAY})
     tags = Counter(tag for sentence in sentences for tag in sentence.tags)
-    return Tagger(settings, dict(tags.most_common()), Blob.of(np.fromfile(file.uri, np.uint8)), codes, settings.lang)
+    return Tagger(settings, dict(tags.most_common()), crf, codes, settings.lang)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +60,7 @@ class TreebankSettings:
     codes: str | None = None
     recipe: str = "default"
     features: str = "sparse"
-    iterations: int = 100
+    iterations: int | None = None
     encoding: str | None = None
 
 
@@ -92,7 +76,8 @@ def train_on_treebank(settings: TreebankSettings, destination: Destination, guar
 
     def work(job: Job) -> Finished[TaggerResult]:
         sentences = fully_tagged(read_treebank(streams))
-        draft = train_tagger(sentences, codes, chosen, settings.iterations).stage(job.staging, len(sentences))
+        tagger = train_tagger(sentences, codes, chosen, settings.iterations or _ITERATIONS)
+        draft = tagger.stage(job.staging, len(sentences))
         return Finished(TaggerResult(draft.manifest or {}, codes.langs), draft)
 
     return run_job(destination, Execution(), (settings, stamps_of([settings.codes])), streams, work)
