@@ -19,8 +19,9 @@ KILLER = """
 import json, os, signal, sys
 from cosalign.cli import main
 from cosalign.formats.store.storage import Location
-import cosalign.tasks.encode.vectors, cosalign.spark.runner, pandas
 words, folders = json.loads(sys.argv[1])
+os.environ["OMP_NUM_THREADS"] = "1"  # so that the moments are the same in every child
+main([*words, "--out", folders[0] + "-warm"])  # so that no child has to load anything
 for moment, folder in enumerate(folders):
     if not (child := os.fork()):
         def counted(operation):
@@ -32,7 +33,6 @@ for moment, folder in enumerate(folders):
             return call
         for name in ("move_to", "delete_file", "delete_folder"):
             setattr(Location, name, counted(getattr(Location, name)))
-        os.environ["OMP_NUM_THREADS"] = "1"  # so that the moments are the same in every child
         os._exit(main([*words, "--out", folder]))
     if not os.waitpid(child, 0)[1]:
         print(moment)
@@ -76,10 +76,10 @@ def test_a_full_disk_leaves_the_old_output_and_a_rerun_resumes(tmp_path, model, 
     encode = ("encode", "--model", model, "--out", tmp_path / "out", "--overwrite", "--partitions", 4)
     run(*encode, unseen)
     create = Location.create
-    room = iter(range(5))
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
 
     def until_full(location):
-        if next(room, None) is None:
+        if len(list(tmp_path.glob("out/_staging/*.receipt"))) == 2:
             raise OSError(errno.ENOSPC, "No space left on device")
         return create(location)
 

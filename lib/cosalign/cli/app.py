@@ -16,7 +16,7 @@ from cosalign import __version__
 from cosalign.cli.commands import COMMANDS
 from cosalign.cli.config import config_words
 from cosalign.cli.options import Command
-from cosalign.cli.printing import printable
+from cosalign.cli.printing import in_users_paths, printable
 from cosalign.cli.shared import session_for_yarn
 from cosalign.errors import CosalignError, InputError
 from cosalign.spark.session import is_submitted
@@ -151,6 +151,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         status = getattr(error, "exit_status", 1)
         message = str(error)
+        if not isinstance(error, InputError):
+            message = in_users_paths(message)
         if not isinstance(error, CosalignError | OSError):
             message = f"{type(error).__name__}: {message} (--verbose shows where)"
     print(f"cosalign: error: {printable(message)}", file=sys.stderr)

@@ -14,6 +14,8 @@ log = logging.getLogger(__name__)
 _FEW_CANDIDATES = 500
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
+_WORKING_FILE = re.compile(r"(/\.(?P<file>[^/]+)\.cosalign)?/\.?(_staging|_lock|_commit\.json)\b[\w./-]*")
+
 
 @dataclass(frozen=True)
 class Report:
@@ -25,6 +27,11 @@ class Report:
 def printable(text: str) -> str:
     """Users' text must not be able to drive a terminal."""
     return _CONTROL.sub(lambda control: ascii(control[0])[1:-1], text)
+
+
+def in_users_paths(message: str) -> str:
+    """A fault of the system names the working file that met it. The user knows only the output that it is for."""
+    return _WORKING_FILE.sub(lambda path: f"/{path['file']}" if path["file"] else "", message)
 
 
 def text_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:

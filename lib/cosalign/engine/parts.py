@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import chain
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 import pyarrow as pa
 
@@ -17,7 +17,8 @@ from cosalign.engine import progress
 from cosalign.engine.job import Job
 from cosalign.engine.runner import Messages, Shared, Step
 from cosalign.engine.stage import bundle, new_file
-from cosalign.formats.corpus.records import BATCH_ROWS, Batch, Source, TextColumn, streams_of
+from cosalign.formats.corpus.records import BATCH_ROWS, Batch, Source, TextColumn
+from cosalign.formats.corpus.small_files import is_small, read_small
 from cosalign.formats.corpus.splits import SPLIT_BYTES, Split, can_split, default_partitions, plan
 from cosalign.formats.store.storage import Location
 
@@ -94,10 +95,17 @@ class JoinedPart:
     def size(self) -> int:
         return sum(part.size for part in self.parts)
 
+    def _read(self) -> Iterator[Batch]:
+        for are_small, parts in itertools.groupby(self.parts, lambda part: isinstance(part, Split) and is_small(part)):
+            if are_small:
+                yield from read_small([cast(Split, part).source for part in parts])
+            else:
+                yield from (batch for part in parts for batch in part.batches())
+
     def batches(self) -> Iterator[Batch]:
         held: list[Batch] = []
         rows = 0
-        for batch in (batch for part in self.parts for batch in part.batches()):
+        for batch in self._read():
             if held and (rows + len(batch) > BATCH_ROWS or not batch.is_like(held[0])):
                 yield Batch.join(held)
                 held = []
@@ -139,15 +147,12 @@ def cut_each(sources: Sequence[Source], job: Job, cost: int = 1) -> list[SourceP
     `cost` says how many times slower than usual the work on a byte is.
     """
     asked = job.execution.partitions
-    total = sum(stream.text_size for stream in streams_of(sources))
+    total = sum(source.text_size for source in sources)
     partitions = asked or min(default_partitions(cost * total, job.cores), max(4 * job.cores, total // SPLIT_BYTES + 1))
-    least = 0.0 if asked else max(_WORTH_SPREADING / cost, total / job.cores / 2)
-    spread = [
-        source
-        for source in sources
-        if not can_split(source) and sum(stream.text_size for stream in source.streams) > least
-        if asked or job.cores > 1
-    ]
+    least = total / asked if asked else max(_WORTH_SPREADING / cost, total / job.cores / 2)
+    spread = [source for source in sources if not can_split(source) and source.text_size > least]
+    if not asked and job.cores == 1:
+        spread = []
     unpacked = job.stage("unpacking").map(
         partial(_unpack, job.staging, total // partitions),
         spread,

@@ -16,18 +16,24 @@ import numpy as np
 import pyarrow as pa
 
 from cosalign.core.runtime.arrays import Array
+from cosalign.core.runtime.threads import default_threads, thread_share
 from cosalign.engine import progress
 from cosalign.engine.receipts import dump_receipt, load_receipt
 from cosalign.engine.runner import Messages, Runner, Step
 from cosalign.errors import InputError
 from cosalign.formats.corpus.splits import SPLIT_BYTES
 from cosalign.formats.store.manifest import signature_of
+from cosalign.formats.store.remote import retrying
 from cosalign.formats.store.storage import Location, for_each
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+# A task of so many items has only small ones, which spend their time waiting for the store.
+_MANY_ITEMS = 64
+_ITEMS_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -106,11 +112,20 @@ class Stage:
 
 
 def _run_task(function: Callable[[T], R], staging: Location, task: Sequence[tuple[T, str]]) -> list[R]:
-    results = []
-    for item, receipt_name in task:
-        results.append(function(item))
-        (staging / receipt_name).write_bytes(dump_receipt(results[-1]))
-    return results
+    """Writing to a store is a stream that cannot be asked for again, so after a fault its item starts over."""
+    advance = progress.current()
+    threads = default_threads()
+
+    def run(entry: tuple[T, str]) -> R:
+        item, receipt_name = entry
+        with progress.counting(advance), thread_share(threads):
+            result = function(item) if staging.is_local else retrying(staging, lambda: function(item))
+        (staging / receipt_name).write_bytes(dump_receipt(result))
+        return result
+
+    if len(task) < _MANY_ITEMS:
+        return [run(entry) for entry in task]
+    return for_each(run, task, staging, _ITEMS_AT_ONCE)
 
 
 def bundle(items: Sequence[T], sizes: Sequence[int], cores: int) -> list[list[T]]:

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 import cosalign
+from cosalign.core.runtime.threads import ForkSafeLock
 from cosalign.formats.store.blobs import Blob
 from cosalign.formats.store.scratch import keep_scratch_in, scratch
 from cosalign.formats.store.storage import Location
@@ -28,6 +29,7 @@ BROADCAST_BYTES = 4 << 20
 _PACKAGE = Path(cosalign.__file__).parent
 _KEPT = 6
 _unpacked: OrderedDict[str, Any] = OrderedDict()
+_unpacking = ForkSafeLock()
 
 
 def is_one_machine(context: Any) -> bool:
@@ -92,13 +94,14 @@ def use_worker_scratch() -> None:
 
 def kept(key: str, make: Callable[[], T]) -> T:
     """A value that stays in this worker between tasks."""
-    if key not in _unpacked:
-        use_worker_scratch()
-        _unpacked[key] = make()
-        if len(_unpacked) > _KEPT:
-            _unpacked.popitem(last=False)
-    _unpacked.move_to_end(key)
-    return cast(T, _unpacked[key])
+    with _unpacking:
+        if key not in _unpacked:
+            use_worker_scratch()
+            _unpacked[key] = make()
+            if len(_unpacked) > _KEPT:
+                _unpacked.popitem(last=False)
+        _unpacked.move_to_end(key)
+        return cast(T, _unpacked[key])
 
 
 def zip_package() -> Location:

@@ -16,8 +16,8 @@ _FILE_MAGIC = b"ARROW1"
 _STREAM_MAGIC = b"\xff\xff\xff\xff"
 
 
-def is_arrow(stream: Stream) -> bool:
-    return not stream.compression and stream.head(6).startswith((_FILE_MAGIC, _STREAM_MAGIC))
+def is_arrow(head: bytes) -> bool:
+    return head.startswith((_FILE_MAGIC, _STREAM_MAGIC))
 
 
 def arrow_tables(stream: Stream) -> Iterator[pa.Table]:

@@ -58,6 +58,7 @@ def _csv_dialect(sample: Sample, request: Request) -> Dialect:
 
     def dialect_of(delimiter: str) -> Dialect:
         lines = [re.sub(r'"[^"]*"', "x", line) for line in sample.lines]
+        lines = [line for line in lines if delimiter * 2 not in line] or lines  # a title has empty cells
         spaced = sum(line.count(f"{delimiter} ") for line in lines)
         is_padded = delimiter != "\t" and spaced > 0.9 * sum(line.count(delimiter) for line in lines)
         return Dialect(delimiter, request.backslashes, is_padded)
@@ -87,18 +88,22 @@ def _refuse_backslashes(sample: Sample, delimiter: str) -> None:
             raise InputError(f'{sample.stream}:{number}: quotes are written \\", as Spark does; {cure}')
 
 
+def _unquoted(row: Row) -> Row:
+    return Row(row.lines_before, [cell.strip('"') for cell in row.cells])
+
+
 def _tabbed_form(sample: Sample, request: Request) -> str:
     """Quotes are text in TSV, but a program that quoted the header, or doubled a quote, has quoted the rest too."""
     if request.backslashes:
         return "csv"
     _refuse_backslashes(sample, "\t")
-    if not any('"' in line for line in sample.all_lines):
+    quoted = [line for line in sample.all_lines if '"' in line]
+    if not any(line.startswith('"') or '\t"' in line for line in quoted):
         return "tsv"
-    rows = [Row(row.lines_before, [cell.strip('"') for cell in row.cells]) for row in sample.rows("tsv", Dialect())]
-    header = find_header(rows, request)
+    header = find_header([_unquoted(row) for row in sample.rows("tsv", Dialect())], request)
     if header and '"' in sample.all_lines[header.lines_before]:
         return "csv"
-    return "csv" if is_spreadsheet_quoted(cell for line in sample.all_lines for cell in line.split("\t")) else "tsv"
+    return "csv" if is_spreadsheet_quoted(cell for line in quoted for cell in line.split("\t")) else "tsv"
 
 
 def _text_form(sample: Sample, request: Request) -> str:
@@ -252,9 +257,10 @@ def plain_text(streams: Sequence[Stream], langs: Sequence[str], partitions: Part
 
 def detect(stream: Stream, request: Request, partitions: Partitions) -> Source | Stream:
     """How to read one file. Plain text comes back as a stream, since its meaning depends on the files beside it."""
-    if request.form == "parquet" or (not request.form and re.match(rb"PAR1[\x15\x19]", stream.head(5))):
+    magic = b"" if request.form else stream.head(6)
+    if request.form == "parquet" or re.match(rb"PAR1[\x15\x19]", magic):
         return _parquet(stream, request, partitions)
-    if not request.form and is_arrow(stream):
+    if is_arrow(magic) and not stream.compression:
         return _arrow(stream, request, partitions)
     text = as_text(stream, request.encoding)
     if text.segments:
@@ -263,7 +269,7 @@ def detect(stream: Stream, request: Request, partitions: Partitions) -> Source |
     start = next(text.blocks(size=4096), b"").decode(errors="replace")
     if request.form == "tmx" or (not request.form and _XML_START.match(start)):
         return _xml(text, request, partitions)
-    sample = Sample(stream, request.encoding)
+    sample = Sample(text)
     if not sample.lines:
         raise EmptyInput(f"{stream}: is empty")
     form = request.form or _text_form(sample, request)

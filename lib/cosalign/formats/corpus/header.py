@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from cosalign.formats import languages
@@ -25,7 +26,7 @@ class Row(NamedTuple):
 
     @property
     def filled(self) -> int:
-        return sum(bool(cell.strip()) for cell in self.cells)
+        return sum(map(bool, map(str.strip, self.cells)))
 
 
 def _is_spelled_as_a_word(name: str) -> bool:
@@ -33,7 +34,8 @@ def _is_spelled_as_a_word(name: str) -> bool:
     return len(name) <= 3 and name.istitle()
 
 
-def is_header(cells: Sequence[str], request: Request) -> bool:
+@lru_cache(maxsize=64)
+def is_header(cells: tuple[str, ...], request: Request) -> bool:
     names = [cell.strip() for cell in cells if cell.strip()]
     if not names or any(len(name) > 60 for name in names):
         return False
@@ -59,10 +61,12 @@ def find_header(rows: Sequence[Row], request: Request) -> Row | None:
     """The header, below any title: rows with fewer filled cells than the data."""
     if request.no_header or not rows:
         return None
+    if rows[0].filled > 1 and is_header(tuple(rows[0].cells), request):
+        return rows[0]
     filled = sorted(row.filled for row in rows)
     usual = filled[len(filled) // 2]
     for row in rows[:_TITLE_ROWS]:
-        if is_header(row.cells, request) and not row.filled == 1 < usual:
+        if is_header(tuple(row.cells), request) and not row.filled == 1 < usual:
             return row
         is_sparse = row.filled == 1 < filled[-1] or row.filled < usual
         if not is_sparse and not row.cells[0].startswith(("#", "sep=")):

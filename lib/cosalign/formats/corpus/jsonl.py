@@ -18,13 +18,13 @@ _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
 
 
 def parse_object(line: str) -> dict[str, Any] | None:
+    if not line.lstrip().startswith("{"):
+        return None
     try:
-        record = json.loads(line, strict=False)
+        record: dict[str, Any] = json.loads(line, strict=False)
         if "\\ud" in line or "\\uD" in line:
             json.dumps(record, ensure_ascii=False).encode()  # half a surrogate pair is not text
     except (ValueError, RecursionError):
-        return None
-    if not isinstance(record, dict):
         return None
     if isinstance(inner := record.get("translation"), dict):
         del record["translation"]

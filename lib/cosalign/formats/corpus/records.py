@@ -70,6 +70,10 @@ class Source:
         return sum(stream.size for stream in self.streams)
 
     @property
+    def text_size(self) -> int:
+        return sum(stream.text_size for stream in self.streams)
+
+    @property
     def columns(self) -> pa.Schema:
         """The columns of its batches."""
         columns = [column.with_nullable(True) for column in self.schema if column.name not in PLACE.names]

@@ -12,7 +12,7 @@ from cosalign.formats.corpus.delimited import csv_records
 from cosalign.formats.corpus.header import Row
 from cosalign.formats.corpus.records import Dialect
 from cosalign.formats.text.lines import decode_lines, read_lines
-from cosalign.formats.text.streams import Stream, as_text
+from cosalign.formats.text.streams import Stream
 
 _SAMPLE_LINES = 200
 
@@ -24,8 +24,10 @@ class EmptyInput(InputError):
 class Sample:
     """The start of a text file."""
 
-    def __init__(self, stream: Stream, encoding: str | None) -> None:
-        self.stream = as_text(stream, encoding)
+    def __init__(self, stream: Stream) -> None:
+        """`stream` has been through `as_text`."""
+        self.stream = stream
+        self._rows: dict[tuple[str, Dialect], list[Row]] = {}
         blocks = read_lines(self.stream, size=1 << 18)
         self.raw = next(blocks, pa.array([], pa.binary()))
         following = next(blocks, None)
@@ -56,15 +58,21 @@ class Sample:
         )
 
     def mostly(self, pattern: str) -> bool:
-        return sum(bool(re.search(pattern, line)) for line in self.lines) * 2 >= max(1, len(self.lines))
+        matches = map(re.compile(pattern).search, self.lines)
+        return sum(map(bool, matches)) * 2 >= max(1, len(self.lines))
 
     def rows(self, form: str, dialect: Dialect) -> list[Row]:
+        if (form, dialect) not in self._rows:
+            self._rows[form, dialect] = self._split(form, dialect)
+        return self._rows[form, dialect]
+
+    def _split(self, form: str, dialect: Dialect) -> list[Row]:
         if form == "csv":
             records = csv_records((line.encode() for line in self.all_lines), dialect)
             rows = (Row(record.lines_before, record.cells) for record in records if record.cells)
         else:
             rows = (Row(number, line.split(dialect.delimiter)) for number, line in enumerate(self.all_lines))
-        return list(islice((row for row in rows if row.filled), _SAMPLE_LINES))
+        return list(islice((row for row in rows if "".join(row.cells).strip()), _SAMPLE_LINES))
 
     def has_ids(self) -> bool:
         return self.mostly(r"^[^\s]*\d[^\s]*\t[^\t]*$")

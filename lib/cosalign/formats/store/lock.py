@@ -84,9 +84,9 @@ def _lease(folder: Location, output: Location) -> Iterator[Check]:
         while not ended.wait(LEASE_SECONDS / 6):
             with suppress(OSError, StoreError):
                 if lease.exists():
-                    lease.create().close()
+                    lease.touch()
 
-    lease.create().close()
+    lease.touch()
     renewer = threading.Thread(target=renew, daemon=True)
     renewer.start()
     try:

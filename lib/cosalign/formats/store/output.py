@@ -86,7 +86,7 @@ def previous_manifest(folder: Location, overwrite: bool) -> Manifest | None:
         return None
     manifest: Manifest | None = None
     with suppress(InputError):
-        manifest = (folder / MANIFEST).read_json()
+        manifest = (folder / MANIFEST).read_json() if MANIFEST in names else None
     if manifest is None or not is_manifest(manifest) or manifest["kind"] not in FORMAT_VERSIONS:
         raise _foreign(folder)
     if not overwrite:
@@ -145,7 +145,7 @@ def _is_worth_keeping(output: Output, error: BaseException) -> bool:
 @contextmanager
 def _staging(output: Output) -> Iterator[Output]:
     output.staging.make_folder()
-    (output.staging / _MARKER).create().close()
+    (output.staging / _MARKER).touch()
     try:
         yield output
     except BaseException as error:

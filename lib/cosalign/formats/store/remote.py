@@ -6,13 +6,15 @@ import io
 import os
 import re
 import time
-from collections.abc import Callable
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
 from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.fs as pafs
 
+from cosalign.core.runtime.threads import ForkSafeLock
 from cosalign.errors import InputError, StoreError
 
 T = TypeVar("T")
@@ -66,6 +68,27 @@ def retrying(name: object, request: Callable[[], T]) -> T:
             if wait is None:
                 raise StoreError(f"{name}: the store does not answer; run the command again: {error}") from None
             time.sleep(wait)
+
+
+class RecentBytes:
+    """A cache that is bounded by its bytes, and so holds thousands of small files or the starts of a few large ones."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self._room = most_bytes
+        self._held: OrderedDict[Hashable, bytes] = OrderedDict()
+        self._lock = ForkSafeLock()
+
+    def get(self, key: Hashable, fetch: Callable[[], bytes]) -> bytes:
+        if (content := self._held.get(key)) is not None:
+            return content
+        content = fetch()
+        with self._lock:
+            if key not in self._held:
+                self._held[key] = content
+                self._room -= len(content)
+            while self._room < 0:
+                self._room += len(self._held.popitem(last=False)[1])
+        return content
 
 
 class RemoteFile(io.RawIOBase):

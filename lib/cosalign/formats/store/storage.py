@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import lru_cache, partial
+from functools import partial
 from typing import IO, Any, NamedTuple, TypeVar, cast
 from urllib.parse import unquote
 
@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.fs as pafs
 
 from cosalign.errors import InputError
-from cosalign.formats.store.remote import START_BYTES, RemoteFile, file_system, retrying
+from cosalign.formats.store.remote import START_BYTES, RecentBytes, RemoteFile, file_system, retrying
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -54,15 +54,15 @@ class Location:
         if text.startswith("file:/"):
             text = re.sub(r"^file:(//[^/]*)?", "", text)
             text = text if os.path.exists(text) else unquote(text)
-        if _URI.fullmatch(text):
-            return cls(text.rstrip("/"))
+        if match := _URI.fullmatch(text):
+            return cls(text[: match.start(3)] + match[3].rstrip("/"))
         return cls(os.path.abspath(os.path.expanduser(text)).replace(os.sep, "/"))
 
     def __str__(self) -> str:
         return self.uri
 
     def __truediv__(self, name: str) -> Location:
-        return Location(f"{self.uri.rstrip('/')}/{name}")
+        return Location(f"/{name}" if self.uri == "/" else f"{self.uri}/{name}")
 
     @property
     def is_local(self) -> bool:
@@ -82,7 +82,7 @@ class Location:
 
     def holds(self, other: Location) -> bool:
         """Whether `other` is this place or lies below it, by their names alone."""
-        return f"{other}/".startswith(f"{self.uri.rstrip('/')}/")
+        return f"{other}/".startswith((self / "").uri)
 
     def _resolve(self) -> tuple[Any, str]:
         match = _URI.fullmatch(self.uri)
@@ -192,6 +192,10 @@ class Location:
     def create(self) -> Any:
         return self._ask(lambda system, path: system.open_output_stream(path, compression=None))
 
+    def touch(self) -> None:
+        """An empty file, new or in place of this one."""
+        self._ask(lambda system, path: system.open_output_stream(path, compression=None).close())
+
     def make_folder(self) -> None:
         if not self._is_object:
             self._ask(lambda system, path: system.create_dir(path))
@@ -273,18 +277,21 @@ class Location:
         self.write_bytes(json.dumps(value, indent=1).encode() + b"\n")
 
 
-@lru_cache(maxsize=8 * _REQUESTS_AT_ONCE)
+_starts = RecentBytes(128 << 20)
+
+
 def _start_of(location: Location, stamp: Stamp) -> bytes:
-    if not stamp.size:
-        return b""
-    return bytes(location._ask(lambda system, path: system.open_input_file(path).read_at(START_BYTES, 0)))
+    def fetch() -> bytes:
+        return bytes(location._ask(lambda system, path: system.open_input_file(path).read_at(START_BYTES, 0)))
+
+    return _starts.get((location, stamp), fetch) if stamp.size else b""
 
 
-def for_each(function: Callable[[T], R], items: Sequence[T], at: Location) -> list[R]:
+def for_each(function: Callable[[T], R], items: Sequence[T], at: Location, most: int = _REQUESTS_AT_ONCE) -> list[R]:
     """On a remote store, where each request waits for the network, many are made at once."""
     if at.is_local or len(items) < 2:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as executor:
+    with ThreadPoolExecutor(most) as executor:
         return list(executor.map(function, items))
 
 

@@ -233,8 +233,8 @@ def as_text(stream: Stream, encoding: str | None = None, html: bool = False) -> 
     except (LookupError, UnicodeError):
         raise InputError(f"{stream}: unknown encoding {name!r}; name one with --encoding, such as cp1252") from None
     name = codecs.lookup(name).name.removesuffix("-sig")
-    stream = replace(stream, encoding=name, mark=len(mark), segments=False)
-    text = next(stream.blocks(size=1 << 16), b"")
+    stream = replace(stream, encoding=name, mark=len(mark), cr_lines=False, segments=False)
+    text = head[len(mark) :] if name == "utf-8" else next(stream.blocks(size=1 << 16), b"")
     # A lone CR is text, unless the file has no other line end at all: then an old Mac program wrote it.
     cr_lines = b"\n" not in text and text.count(b"\r") > 1
     return replace(stream, cr_lines=cr_lines, segments=bool(_SGML.match(text)))
