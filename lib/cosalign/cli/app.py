@@ -10,13 +10,14 @@ import re
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any, NoReturn
 
 from cosalign import __version__
 from cosalign.cli.commands import COMMANDS
 from cosalign.cli.config import config_words
 from cosalign.cli.options import Command
-from cosalign.cli.printing import in_users_paths, printable
+from cosalign.cli.printing import escaping_rows, in_users_paths, printable
 from cosalign.cli.shared import session_for_yarn
 from cosalign.errors import CosalignError, InputError
 from cosalign.spark.session import is_submitted
@@ -105,7 +106,7 @@ def _run(name: str, args: argparse.Namespace) -> None:
     logger.setLevel(logging.WARNING if args.quiet or silent else logging.INFO)
     logger.addHandler(messages)
     try:
-        with session_for_yarn(args):
+        with session_for_yarn(args), escaping_rows() if piped else nullcontext():
             report = COMMANDS[name].run(args)
     finally:
         logger.removeHandler(messages)

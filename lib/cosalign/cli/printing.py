@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import re
+import sys
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO, TextIO, cast
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +30,27 @@ class Report:
 def printable(text: str) -> str:
     """Users' text must not be able to drive a terminal."""
     return _CONTROL.sub(lambda control: ascii(control[0])[1:-1], text)
+
+
+class _EscapedRows(io.RawIOBase):
+    def __init__(self, terminal: TextIO) -> None:
+        self._terminal = terminal
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, rows: Any) -> int:
+        text = bytes(rows).decode(errors="backslashreplace")
+        self._terminal.write(re.sub(r"[^\t\n]+", lambda cell: printable(cell[0]), text))
+        self._terminal.flush()
+        return len(rows)
+
+
+def escaping_rows() -> AbstractContextManager[object]:
+    """Rows on standard output stay as they are for a pipe or a file, and are made printable for a terminal."""
+    if not sys.stdout.isatty():
+        return nullcontext()
+    return redirect_stdout(io.TextIOWrapper(cast(BinaryIO, _EscapedRows(sys.stdout))))
 
 
 def in_users_paths(message: str) -> str:

@@ -190,6 +190,19 @@ def test_two_rows_of_header_and_spaces_after_commas(put, ingest, top, comma):
     assert ingest(put("a.csv", top + text)) == (PAIRS, {})
 
 
+def test_spaces_after_the_commas_before_unquoted_cells_only(put, ingest):
+    text = 'fr, en\n"Oui, merci.","Yes, thanks."\nNon., No.\nEh bien.,"Well, then."\n'
+    assert ingest(put("a.csv", text)) == (
+        [("Oui, merci.", "Yes, thanks."), ("Non.", "No."), ("Eh bien.", "Well, then.")],
+        {},
+    )
+
+
+def test_a_spreadsheet_s_tsv_with_breaks_in_its_cells(put, ingest):
+    text = 'fr\ten\n"deux\nlignes"\t"a\ttab"\n"Il dit ""oui""."\tYes.\n'
+    assert ingest(put("a.tsv", text)) == ([("deux\nlignes", "a\ttab"), ('Il dit "oui".', "Yes.")], {})
+
+
 def test_opus_unzipped(tmp_path, put, ingest):
     companions = {"xml": '<?xml version="1.0"?>\n<cesAlign/>', "ids": "a\tb\t0\t0\n" * 3, "scores": "1.1\n" * 3}
     for suffix, text in {"fr": side(0), "en": side(1), **companions}.items():

@@ -57,8 +57,9 @@ def _csv_dialect(sample: Sample, request: Request) -> Dialect:
         return Dialect(",")
 
     def dialect_of(delimiter: str) -> Dialect:
-        lines = [re.sub(r'"[^"]*"', "x", line) for line in sample.lines]
-        lines = [line for line in lines if delimiter * 2 not in line] or lines  # a title has empty cells
+        # Neither a title, which has empty cells, nor a quoted cell shows whether a space follows each delimiter.
+        lines = [line for line in sample.lines if delimiter * 2 not in line] or sample.lines
+        lines = [re.sub(f'[{delimiter}]?"[^"]*"', "", line) for line in lines]
         spaced = sum(line.count(f"{delimiter} ") for line in lines)
         is_padded = delimiter != "\t" and spaced > 0.9 * sum(line.count(delimiter) for line in lines)
         return Dialect(delimiter, request.backslashes, is_padded)
@@ -97,13 +98,12 @@ def _tabbed_form(sample: Sample, request: Request) -> str:
     if request.backslashes:
         return "csv"
     _refuse_backslashes(sample, "\t")
-    quoted = [line for line in sample.all_lines if '"' in line]
-    if not any(line.startswith('"') or '\t"' in line for line in quoted):
+    if not any(line.startswith('"') or '\t"' in line for line in sample.all_lines):
         return "tsv"
     header = find_header([_unquoted(row) for row in sample.rows("tsv", Dialect())], request)
     if header and '"' in sample.all_lines[header.lines_before]:
         return "csv"
-    return "csv" if is_spreadsheet_quoted(cell for line in quoted for cell in line.split("\t")) else "tsv"
+    return "csv" if is_spreadsheet_quoted(sample.all_lines) else "tsv"
 
 
 def _text_form(sample: Sample, request: Request) -> str:
