@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from cosalign import Model
-from support import DATA, fails, needs_data, parallel, rejected_of, rows_of, run, write_tsv
+from support import DATA, call, fails, needs_data, parallel, rejected_of, rows_of, run, write_tsv
 
 PAIRS = parallel(200, seed=4)
 FRENCH, ENGLISH = PAIRS[0]
@@ -87,6 +87,15 @@ def test_an_output_is_cut_again_with_its_rejected_rows_and_no_model(tmp_path, mo
     again = run("filter", tmp_path / name, "--threshold", 0.1, "--out", tmp_path / "again")
     assert again["rejected"] == direct["rejected"] != strict["rejected"]
     assert sorted(rows_of(tmp_path / "again")["en"]) == sorted(rows_of(tmp_path / "direct")["en"])
+
+
+def test_cutting_again_keeps_no_more_than_is_asked_and_misreads_nothing(tmp_path, model):
+    path = write_tsv(tmp_path / "a.tsv", [(*pair, "1.000000") for pair in PAIRS], ("fr", "en", "score"))
+    assert '"rows_kept": 0' in call("filter", path, "--keep-share", 0.1, "--out", tmp_path / "none", "--json")[1]
+    run("filter", path, "--out", tmp_path / "all")
+    assert "--model" in fails("filter", tmp_path / "all", "--max-length", 10, "--out", tmp_path / "short")
+    path.write_bytes(path.read_bytes() + b"\xff\ta\t1.000000\n")
+    assert "a.tsv:202: " in fails("filter", path, "--out", tmp_path / "edited")
 
 
 def test_rejected_rows_keep_their_sides_and_score_and_the_report_keeps_text_as_text(tmp_path, model):

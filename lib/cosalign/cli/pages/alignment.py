@@ -18,15 +18,15 @@ def alignment_page(result: AlignResult) -> Page:
     page = Page("Aligned documents")
     counts = result.counts
     page.text(
-        f"{counts.kept:,} of {counts.total:,} sentences are in {result.beads:,} beads, from {result.document_pairs:,} "
-        f"pairs of documents. A red row is doubtful: its score is under {_DOUBTFUL}, or its sentence has no partner."
+        f"{counts.kept:,} of {counts.total:,} sentences are in {result.beads:,} beads. "
+        f"A red row is doubtful: its score is under {_DOUBTFUL}, or its sentence has no partner."
     )
     if result.lone_documents:
         page.heading(f"Documents without a partner: {result.lone_documents:,}")
         page.table(["document"], [[name] for name in result.first_lone_documents])
     for documents in result.shown:
         page.heading(" and ".join(str(name).rpartition("/")[2] for name in documents.names))
-        rows = [[" : ".join(map(_numbers, bead.numbers)), f"{bead.score:.2f}", *bead.texts] for bead in documents.beads]
+        rows = [["\u00a0:\u00a0".join(map(_numbers, bead.numbers)), f"{bead.score:.2f}", *bead.texts] for bead in documents.beads]
         doubtful = {
             row for row, bead in enumerate(documents.beads) if bead.score < _DOUBTFUL or not bead.has_both_sides
         }

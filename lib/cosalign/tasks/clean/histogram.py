@@ -10,6 +10,7 @@ import numpy as np
 from cosalign.core.runtime.arrays import Array, Floats
 
 _LEVELS = 1 << 18
+_ABOVE_ALL = 1.000001
 
 
 @cache
@@ -34,6 +35,6 @@ class ScoreHistogram:
         return ScoreHistogram(self.rows + other.rows, self.words + other.words)
 
     def lowest_threshold(self, most_rows: float, most_words: float) -> float:
-        """The lowest that keeps no more than this."""
+        """The lowest that keeps no more than this. Rows of equal score stay or go together."""
         fits = (np.cumsum(self.rows[::-1]) <= most_rows + 1e-6) & (np.cumsum(self.words[::-1]) <= most_words)
-        return float(level_bounds()[fits[::-1].argmax()]) if fits.any() else 1.0
+        return float(level_bounds()[fits[::-1].argmax()]) if fits.any() else _ABOVE_ALL

@@ -14,6 +14,7 @@ from cosalign.core.text.tokens import Tokenizer
 from cosalign.core.text.vocabulary import Vocabulary
 from cosalign.engine.job import Job
 from cosalign.engine.parts import Corpus
+from cosalign.errors import InputError
 from cosalign.formats.corpus.records import Batch
 from cosalign.model.fitted import FittedModel
 from cosalign.model.folded import FoldedModel
@@ -65,6 +66,10 @@ def _sample_of(corpus: Corpus, settings: FilterSettings, size: int, max_rejected
 def filter_of_scores(corpus: Corpus, settings: FilterSettings, exclusion: Exclusion, is_filtered: bool) -> PairFilter:
     pairing = settings.training.pairing()
     if is_filtered:
+        if (settings.max_length, settings.max_ratio) != (FilterSettings.max_length, FilterSettings.max_ratio):
+            raise InputError(
+                "the input was filtered already, and its rules' verdicts stand; for new limits, give --model"
+            )
         settings = replace(settings, skip=(*settings.skip, *(rule.name for rule in RULES)))
         facts = LanguageFacts(pairing.tokenizer, {}, {})
     else:

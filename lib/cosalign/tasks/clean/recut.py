@@ -74,6 +74,7 @@ def _interleaved(kept: Iterator[pa.Table], rejected: Iterator[pa.Table]) -> Iter
             if waiting is not None:
                 tables.append(waiting[:taken])
                 waiting = waiting[taken:] if taken < len(waiting) else next(kept, None)
+            # A rejected row sorts just before the kept row that followed it.
             places = np.concatenate([before[:ready] - 0.5, done + np.arange(taken)])
             yield pa.concat_tables(tables).take(np.argsort(places, kind="stable"))
             done += taken
@@ -87,7 +88,10 @@ def _tsv_tables(stream: Stream) -> Iterator[pa.Table]:
     names = _first_rows(stream)[0]
     line = 1
     for lines in read_lines(stream, Position(1, 0, 1)):
-        cells = pc.split_pattern(decode_lines(lines)[0], "\t")
+        texts, is_invalid, _ = decode_lines(lines)
+        if is_invalid.any():
+            raise InputError(f"{stream}:{line + is_invalid.argmax() + 1}: is not UTF-8, as it was when it was written")
+        cells = pc.split_pattern(texts, "\t")
         starts = cells.offsets.to_numpy()
         if (wrong := np.diff(starts) != len(names)).any():
             raise InputError(

@@ -190,4 +190,5 @@ def write_verdicts(verdicts: Verdicts, layout: RowLayout, wants_sample: bool, jo
         return WrittenPart(stage_rows(staging, layout, batches()), samples[0])
 
     total = sum(part.counts.total for part in verdicts.parts)
+    # Receipts of a stopped run that took no sample must not serve one that wants it.
     return job.within(f"{wants_sample=}").stage("writing", total).map(write, verdicts.parts)
