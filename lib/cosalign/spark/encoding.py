@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyspark
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 from pyspark.sql import types as T
-from pyspark.sql.pandas.functions import pandas_udf
 
 from cosalign.api.arguments import check_free
 from cosalign.api.model import ModelLike, as_model
@@ -69,21 +70,33 @@ def encode(
     return with_columns(df, [T.StructField(name, _spark_type(vector_format))], vectors)
 
 
-def vector_udf(shared: Shared[FittedModel], lang: str | None, vector_format: VectorFormat) -> Any:
+def has_arrow_udfs(spark: SparkSession) -> bool:
+    """On Spark Connect the client and the server may differ, and both must have them."""
+    versions = (tuple(map(int, version.split(".")[:2])) for version in (spark.version, pyspark.__version__))
+    return min(versions) >= (4, 1)
+
+
+def vector_udf(spark: SparkSession, shared: Shared[FittedModel], lang: str | None, vector_format: VectorFormat) -> Any:
     """Of a text; or, without `lang`, of a text and its language."""
 
-    def vectors(*columns: pd.Series) -> pd.Series:
+    def from_arrow(*columns: pa.Array) -> pa.Array:
+        encoded = _encode_rows(shared().encoder, columns[0], lang or columns[1])
+        return vector_format.column(encoded, nullable=True)
+
+    def from_pandas(*columns: pd.Series) -> pd.Series:
         encoded = _encode_rows(shared().encoder, as_strings(columns[0]), lang or as_strings(columns[1]))
         if vector_format.packed:
             return pd.Series(pd.arrays.ArrowExtensionArray(vector_format.column(encoded)))
         return pd.Series(list(vector_format.values(encoded)), dtype=object)
 
+    # A pandas UDF makes a Python object of every value of a list.
+    make_udf, vectors = (F.arrow_udf, from_arrow) if has_arrow_udfs(spark) else (F.pandas_udf, from_pandas)
     # Spark 3.5 reads the annotations as types, and ours are strings.
-    return pandas_udf(lambda *columns: vectors(*columns), _spark_type(vector_format))  # type: ignore[call-overload]
+    return make_udf(lambda *columns: vectors(*columns), _spark_type(vector_format))  # type: ignore[operator]
 
 
 def encoder_udf(model: ModelLike, lang: str, *, packed: bool = False) -> Any:
     """A UDF from text to vector, for `select()` and `spark.udf.register`. `packed` is as for `encode`."""
     model = as_model(model)
-    shared = for_workers(SparkSession.active(), model)
-    return vector_udf(shared, model._fitted.spec.language(lang), VectorFormat(packed=packed))
+    spark = SparkSession.active()
+    return vector_udf(spark, for_workers(spark, model), model._fitted.spec.language(lang), VectorFormat(packed=packed))

@@ -102,7 +102,7 @@ class UdfEncodeTask(EncodeTask):
             spark_schema = from_arrow_schema(fed, prefer_timestamp_ntz=True)
         except TypeError as error:
             raise InputError(f"Spark cannot hold a column of the input; use --engine arrow: {error}") from None
-        udf = vector_udf(shared, None, self.vector_format)
+        udf = vector_udf(runner.session(), shared, None, self.vector_format)
         vectors = {
             vector_name(name): F.when(quoted(name).isNotNull(), udf(quoted(name), quoted(_language_name(name))))
             for name in names

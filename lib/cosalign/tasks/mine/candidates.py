@@ -29,17 +29,21 @@ class EdgeFile:
     """Candidate pairs, by the numbers of their sentences."""
 
     file: Location
-    histogram: Array  # of their margins
+    count: int
 
     @classmethod
     def save(cls, staging: Location, edges: Array) -> EdgeFile:
-        return cls(save_arrays(staging, edges), np.bincount(margin_bins(edges), minlength=len(_MARGIN_BINS)))
+        return cls(save_arrays(staging, edges), len(edges))
 
     def __len__(self) -> int:
-        return int(self.histogram.sum())
+        return self.count
 
     def load(self) -> Array:
         return load_arrays(self.file, 1)[0]
+
+    def histogram(self) -> Array:
+        """Of the margins."""
+        return np.bincount(margin_bins(self.load()), minlength=len(_MARGIN_BINS))
 
 
 def margin_bins(edges: Array) -> Array:

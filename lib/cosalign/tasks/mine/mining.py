@@ -131,8 +131,12 @@ def _check_recall(made: _Search, pair_count: int, job: Job) -> Recall:
     # These are scored like the real pairs, but their files are never published.
     written = write_pairs(edges, made.sides, made.model, made.settings, job.stage("scoring"))
     expected = np.concatenate([np.zeros(0, np.uint64), *(_edge_keys(pairs.kept.load()) for pairs in written)])
-    hits = job.stage("comparing").map(lambda file: np.isin(expected, _edge_keys(file.load())), made.matching.candidates)
-    return Recall(int(np.any(hits, axis=0).sum()) if hits else 0, len(expected), probes, clusters)
+    if not made.matching.candidates:
+        return Recall(0, len(expected), probes, clusters)
+    is_found = job.stage("comparing").reduce(
+        lambda file: np.isin(expected, _edge_keys(file.load())), made.matching.candidates, np.logical_or
+    )
+    return Recall(int(is_found.sum()), len(expected), probes, clusters)
 
 
 def distinct_sentences(side: MineSide, tokenizer: Tokenizer, settings: MineSettings, job: Job) -> MineSide:

@@ -71,7 +71,7 @@ def write_pairs(
     if not total:
         return []
     size = min(_PAIRS_A_FILE, max(5000, math.ceil(total / stage.runner.cores)))
-    histogram = np.sum([file.histogram for file in chosen], axis=0)
+    histogram = stage.runner.reduce(EdgeFile.histogram, chosen, np.add)
     file_of_bin = (total - np.cumsum(histogram)) // size
     sources, targets = sides
     staging = stage.staging

@@ -8,7 +8,7 @@ sent back to the query's block.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,10 +37,13 @@ class Sharding:
     def homes(self, probes: Array, numbers: Array) -> Array:
         return np.asarray((probes[:, 0] if self.by_cell else numbers) % self.count)
 
-    def visitors(self, probes: Array, shard: int) -> Array:
+    def visits(self, probes: Array) -> Iterable[tuple[int, Array]]:
+        """Each shard with the queries that go to it. A query goes once, however many of its cells are there."""
         if not self.by_cell:
-            return np.arange(len(probes))
-        return np.flatnonzero((probes % self.count == shard).any(axis=1))
+            return ((shard, np.arange(len(probes))) for shard in range(self.count))
+        shards = np.sort(probes.astype(np.int64) % self.count, axis=1)
+        rows, columns = np.nonzero(np.diff(shards, axis=1, prepend=-1))
+        return ((shard, rows[places]) for shard, places in groups(shards[rows, columns]))
 
     @classmethod
     def of(cls, size: int, cores: int, clusters: int, within: bool) -> Sharding:
@@ -135,19 +138,23 @@ def search(directions: Sequence[tuple[SentenceBlocks, Shards]], stage: Stage) ->
     staging = stage.staging
     blocks = [(direction, block) for direction, (queries, _) in enumerate(directions) for block in queries.blocks]
     targets = [shards for _, shards in directions]
-    buckets = [(direction, shard) for direction, shards in enumerate(targets) for shard in shards.files]
+    held = [(direction, shard) for direction, shards in enumerate(targets) for shard in shards.files]
+    # Where there are fewer shards than cores, several tasks hold each, and share its queries out by their blocks.
+    copies = max(1, min(stage.runner.cores // len(held), len(blocks) // len(directions)))
+    first_buckets = {place: number * copies for number, place in enumerate(held)}
 
     def send(number: int) -> Messages:
         direction, block = blocks[number]
         vectors, probes = block.load()
-        for bucket, (held, shard) in enumerate(buckets):
-            visitors = targets[held].sharding.visitors(probes, shard) if held == direction else np.zeros(0, np.int64)
-            for span in spans(len(visitors), _QUERIES_A_MESSAGE):
-                rows = visitors[span]
-                yield bucket, _Queries(number, rows, vectors[rows], probes[rows])
+        for shard, visitors in targets[direction].sharding.visits(probes):
+            if (direction, shard) in first_buckets:
+                for span in spans(len(visitors), _QUERIES_A_MESSAGE):
+                    rows = visitors[span]
+                    bucket = first_buckets[direction, shard] + number % copies
+                    yield bucket, _Queries(number, rows, vectors[rows], probes[rows])
 
     def answer(bucket: int, values: Iterator[_Queries]) -> Messages:
-        direction, number = buckets[bucket]
+        direction, number = held[bucket // copies]
         vectors, cells, numbers = load_arrays(targets[direction].files[number], 3)
         clusters = targets[direction].sharding.clusters
         shard = _ClusteredShard(vectors, cells, clusters) if clusters else _ExactShard(vectors, cells)
@@ -165,7 +172,8 @@ def search(directions: Sequence[tuple[SentenceBlocks, Shards]], stage: Stage) ->
         file = save_arrays(staging, neighbours.mean(), neighbours.scores, neighbours.ids)
         yield number, (number, Neighbourhood(block, file))
 
-    merged = dict(stage.group_by(send, range(len(blocks)), Step(len(buckets), answer), Step(len(blocks), merge)))
+    steps = Step(copies * len(held), answer), Step(len(blocks), merge)
+    merged = dict(stage.group_by(send, range(len(blocks)), *steps))
     return [
         [merged[number] for number, (of, _) in enumerate(blocks) if of == direction]
         for direction in range(len(directions))

@@ -1,0 +1,224 @@
+"""`mine` on local[2] at several sizes, alone or beside a checkout of the release; and its search beside FAISS's.
+
+NTREX's Spanish and English sentences are hidden in two crowds. Those are made of different halves of the training
+pairs, so the hidden pairs are the only translations.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+from harness import arguments, learned_model, long_pairs, print_table, read, recombined
+
+from cosalign import Model
+from cosalign.core.runtime.threads import thread_pool
+from cosalign.core.search.cells import CellIndex, Quantised, centroids
+from cosalign.core.search.neighbours import MARGIN_NEIGHBOURS, nearest
+from cosalign.tasks.mine.blocks import cluster_count
+
+LANGS = ("es", "en")
+PROBES = 32
+QUERIES = 20_000
+CHECKED_QUERIES = 2000
+
+
+def collections(data: Path, size: int) -> tuple[list[list[str]], int]:
+    """Each side's sentences, and how many of the first are translations."""
+    pairs = long_pairs(data, "es")
+    hidden = read(data / "parallel/test/ntrex128.tsv.xz", LANGS).to_pydict()
+    sides = []
+    for side, lang in enumerate(LANGS):
+        half = pairs[side * len(pairs) // 2 :][: len(pairs) // 2]
+        sides.append([*hidden[lang], *(pair[side] for pair in recombined(half, size - len(hidden[lang])))])
+    return sides, len(hidden["es"])
+
+
+@dataclass
+class Run:
+    report: dict
+    seconds: float
+    driver_bytes: int  # resident, at the peak
+    read_bytes: int  # from files, by the driver and the Python workers; their imports count too
+    shuffled_bytes: int
+
+
+def shuffled_bytes(events: Path) -> int:
+    tasks = (
+        json.loads(line).get("Task Metrics") for file in events.iterdir() for line in file.read_text().splitlines()
+    )
+    return sum(task["Shuffle Write Metrics"]["Shuffle Bytes Written"] for task in tasks if task)
+
+
+def environment(checkout: Path | None) -> dict[str, str]:
+    return dict(os.environ) | ({"PYTHONPATH": str(checkout.resolve() / "lib")} if checkout else {})
+
+
+def watched(checkout: Path | None, *words: object) -> Run:
+    with tempfile.TemporaryDirectory() as events, tempfile.TemporaryFile() as out:
+        log = {"enabled": "true", "dir": f"file:{events}", "compress": "false", "rolling.enabled": "false"}
+        flags = " ".join(f"--conf spark.eventLog.{name}={value}" for name, value in log.items())
+        command = [sys.executable, "-m", "cosalign", *map(str, words), "--json", "--quiet"]
+        started = time.perf_counter()
+        driver = psutil.Popen(
+            command, stdout=out, env=environment(checkout) | {"PYSPARK_SUBMIT_ARGS": f"{flags} pyspark-shell"}
+        )
+        peak = 0
+        read_by = {}
+        while driver.poll() is None:
+            with suppress(psutil.Error, OSError, IndexError):
+                peak = int(Path(f"/proc/{driver.pid}/status").read_text().split("VmHWM:")[1].split()[0]) << 10
+                for process in (driver, *driver.children(recursive=True)):
+                    if process.name() != "java":
+                        read_by[process.pid] = process.io_counters().read_chars
+            time.sleep(0.5)
+        seconds = time.perf_counter() - started
+        if driver.returncode:
+            raise subprocess.CalledProcessError(driver.returncode, command)
+        out.seek(0)
+        return Run(json.load(out), seconds, peak, sum(read_by.values()), shuffled_bytes(Path(events)))
+
+
+def model_for_both(args: argparse.Namespace) -> Path:
+    """Beside the release it is the release's model, so that both search the same vectors."""
+    if args.model or not args.release:
+        return args.model or learned_model(args, "es")
+    model = args.work / "es-release"
+    if not model.exists():
+        fit = ["fit", args.data / "parallel/train/en-es", "--out", model, "--master", "none", "--quiet"]
+        subprocess.run([sys.executable, "-m", "cosalign", *fit], env=environment(args.release), check=True)
+    return model
+
+
+def mining_rows(args: argparse.Namespace, model: Path, size: int) -> list[list[object]]:
+    sides, hidden = collections(args.data, size)
+    files = [args.work / f"crowd.{lang}" for lang in LANGS]
+    for file, lang in zip(files, LANGS, strict=True):
+        with file.open("w") as lines:
+            lines.writelines(f"{lang}-{number}\t{text}\n" for number, text in enumerate(sides.pop(0)))
+    rows = []
+    out = args.work / "mined"
+    for name, checkout in [("cosalign", None), *([("the release", args.release)] if args.release else [])]:
+        shutil.rmtree(out, ignore_errors=True)
+        run = watched(checkout, "mine", *files, "--model", model, "--out", out, "--master", "local[2]")
+        sources, targets = (pd.read_parquet(out)[f"{lang}_id"].str[3:].astype(int) for lang in LANGS)
+        hits = ((sources == targets) & (sources < hidden)).sum()
+        own_recall = f"{run.report.get('recall')} of {run.report.get('recall_pairs')}"
+        traffic = (f"{count / (2 * size):,.0f}" for count in (run.read_bytes, run.shuffled_bytes))
+        accuracy = (f"{hits / total:.3f}" for total in (hidden, len(sources)))
+        rows.append([f"{size:,}", name, f"{run.seconds:.0f}", *traffic, run.driver_bytes >> 20, *accuracy, own_recall])
+        print(rows[-1], file=sys.stderr, flush=True)
+    shutil.rmtree(out)
+    for file in files:
+        file.unlink()
+    return rows
+
+
+def timed(work: Callable[[], np.ndarray]) -> tuple[np.ndarray, float]:
+    started = time.process_time()
+    return work(), time.process_time() - started
+
+
+def compare_with_faiss(args: argparse.Namespace, model: Path, size: int) -> None:
+    """On one thread, in CPU seconds. Every index has the same cells, and is given each query's cells."""
+    import faiss
+
+    faiss.omp_set_num_threads(1)
+    sources, targets = collections(args.data, size)[0]
+    queries = Model.load(model).encode(sources[:: max(1, size // QUERIES)], "es")
+    members = Model.load(model).encode(targets, "en")
+    rng = np.random.default_rng(0)
+    count = cluster_count(size)
+    sample = members[rng.permutation(size)[: 50 * count]]
+    dim = members.shape[1]
+
+    def faiss_k_means() -> np.ndarray:
+        k_means = faiss.Kmeans(dim, count, niter=6, spherical=True)
+        k_means.train(sample)
+        return k_means.centroids
+
+    with thread_pool(1) as pool:
+        centroids(sample[:100], 2, rng, pool)  # loads the kernels
+        clusterings = {"cosalign": timed(lambda: centroids(sample, count, rng, pool)), "FAISS": timed(faiss_k_means)}
+    rows = [
+        [name, f"{seconds:.1f}", f"{nearest(members[::10], centres, 1).scores.mean():.3f}"]
+        for name, (centres, seconds) in clusterings.items()
+    ]
+    print_table([f"k-means, {count:,} cells", "seconds", "mean cosine to the centre"], rows)
+
+    centres = clusterings["cosalign"][0]
+    homes = nearest(members, centres, 1).ids[:, 0]
+    members = members[np.argsort(homes, kind="stable")]
+    probes = nearest(queries, centres, PROBES)
+    exact = nearest(queries[-CHECKED_QUERIES:], members, MARGIN_NEIGHBOURS).ids
+    ours = CellIndex(Quantised.of(members), np.sort(homes), count)
+    searches = {"cosalign": lambda rows: ours.search(Quantised.of(queries[rows]), probes.ids[rows], 4).ids}
+    quantiser = faiss.IndexFlatIP(dim)
+    quantiser.add(centres)
+    metric = faiss.METRIC_INNER_PRODUCT
+
+    def faiss_search(index: faiss.IndexIVF, shortlist: int) -> Callable[[slice], np.ndarray]:
+        index.train(sample)
+        index.add(members)
+        index.nprobe = PROBES
+
+        def search(rows: slice) -> np.ndarray:
+            ids = index.search_preassigned(queries[rows], shortlist, probes.ids[rows], probes.scores[rows])[1]
+            if shortlist == MARGIN_NEIGHBOURS:
+                return ids
+            cosines = np.empty(ids.shape, np.float32)
+            arrays = map(faiss.swig_ptr, (cosines, queries[rows], members, ids))
+            faiss.fvec_inner_products_by_idx(*arrays, dim, len(ids), shortlist)
+            return np.take_along_axis(ids, np.argsort(-cosines)[:, :MARGIN_NEIGHBOURS], axis=1)
+
+        return search
+
+    eight_bits = faiss.IndexIVFScalarQuantizer(quantiser, dim, count, faiss.ScalarQuantizer.QT_8bit, metric)
+    searches["FAISS, 8 bits a value"] = faiss_search(eight_bits, MARGIN_NEIGHBOURS)
+    for values, shortlist in ((2, 16), (4, 64)):
+        fast_scan = faiss.IndexIVFPQFastScan(quantiser, dim, count, dim // values, 4, metric)
+        searches[f"FAISS fast scan, 4 bits for {values} values, the best {shortlist} again"] = faiss_search(
+            fast_scan, shortlist
+        )
+    rows = []
+    for name, search in searches.items():
+        search(slice(0, 10))
+        ids, seconds = timed(lambda search=search: search(slice(None)))
+        found = (ids[-CHECKED_QUERIES:, :, None] == exact[:, None]).any(axis=1)
+        rows.append([name, f"{1e6 * seconds / len(queries):.0f}", f"{found[:, 0].mean():.3f}", f"{found.mean():.3f}"])
+    print_table([f"search of {size:,}", "µs a query", "the nearest is found", "the four nearest"], rows)
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[100_000], help="sentences a side")
+    parser.add_argument("--release", type=Path, help="a checkout of the release, to run as well")
+    parser.add_argument("--model", type=Path, help="of Spanish and English (default: fit one)")
+    parser.add_argument("--faiss", action="store_true", help="compare the search with FAISS's instead")
+    args = parser.parse_args()
+    args.work.mkdir(parents=True, exist_ok=True)
+    model = model_for_both(args)
+    if args.faiss:
+        for size in args.sizes:
+            compare_with_faiss(args, model, size)
+        return
+    rows = [row for size in args.sizes for row in mining_rows(args, model, size)]
+    traffic = ["bytes read a sentence", "bytes shuffled a sentence", "driver's MB"]
+    print_table(["sentences a side", "", "seconds", *traffic, "recall", "precision", "its own check of recall"], rows)
+
+
+if __name__ == "__main__":
+    main()
