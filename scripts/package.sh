@@ -32,7 +32,12 @@ pip install --no-deps "$wheel"
 (cd "$build"/environment/lib/python*/site-packages && rm -rf pip pyarrow/include &&
     find numba pandas pyarrow scipy -type d -name tests -prune -exec rm -rf {} +)
 # A check, which also compiles the kernels: executors with this kind of processor then need not.
-(cd "$build" && "$python" -m cosalign demo --master none --quiet > /dev/null)
+check() { (cd "$build" && "$python" -m cosalign "$@" --master none --quiet > /dev/null); }
+sample=$root/lib/cosalign/cli/sample.tsv
+check demo --out demo
+check filter "$sample" --model demo/model --out filtered
+check links "$sample" --model demo/model --out linked
+check mine "$sample" "$sample" --langs fr,en --model demo/model --out mined
 tar --create --format=posix --directory "$build/environment" . | gzip -1 > "$dist/environment.tar.gz"
 cp "$wheel" "$dist"
 ls "$dist/$(basename "$wheel")" "$dist/environment.tar.gz"

@@ -13,6 +13,7 @@ from cosalign.engine.destination import Destination
 from cosalign.engine.rows import Inputs, Update, write_rows
 from cosalign.engine.runner import Execution
 from cosalign.formats.store.guard import Guard
+from cosalign.formats.store.scratch import scratch
 from cosalign.spark.runner import SparkRunner
 from cosalign.tasks.encode.ingest import IngestTask
 
@@ -23,12 +24,12 @@ class Fault:
     marker: Path
 
     def __call__(self, batch):
-        """Strikes once, on a later batch of the first part, when that part's file is half written."""
+        """Strikes once, when the first part's file is half written. The marker names the worker's scratch folder."""
         from cosalign.formats.corpus import parquet
 
         parquet.ROW_GROUP_BYTES = 1
         if 1000 < batch.rows["source_line"][0].as_py() < 20_000 and not self.marker.exists():
-            self.marker.touch()
+            self.marker.write_text(scratch().uri)
             if self.kind == "task":
                 raise RuntimeError("a passing fault")
             if self.kind == "slow":

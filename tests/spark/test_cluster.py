@@ -254,11 +254,6 @@ def test_input_model_and_output_on_s3(tmp_path, cluster, finished, s3, model):
         assert_same_rows(pd.read_csv(tmp_path / "clean.tsv", sep="\t"), pd.read_csv(file, sep="\t"))
 
 
-def test_workers_leave_no_scratch_folders(cluster, finished):
-    finished("encode on s3")
-    assert [path.name for path in (cluster.folder / "tmp").glob("cosalign-*") if "kernels" not in path.name] == []
-
-
 def test_cosalign_sends_its_own_code_to_workers_without_a_home(tmp_path, cluster, unseen, model):
     # The dependencies without cosalign, as on nodes that an administrator set up.
     bare = cluster.folder / "bare"

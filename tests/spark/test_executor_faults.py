@@ -40,6 +40,12 @@ def test_every_row_is_there_once(outputs, fault):
     assert rows_of(outputs / fault)["source_line"].tolist() == list(range(2, ROWS + 2))
 
 
+@pytest.mark.parametrize("fault", ["task", "slow"])
+def test_workers_leave_no_scratch_folders(outputs, fault):
+    folder = Path((outputs / f"{fault}.struck").read_text())
+    assert folder.name.startswith("cosalign-") and not folder.exists()
+
+
 # A command whose one task says that it has begun, and never ends.
 STUCK = """
 import pathlib, sys, time

@@ -85,11 +85,11 @@ class Shipped(Generic[T]):
 
 
 def use_worker_scratch() -> None:
-    """Workers end without clearing up, so their scratch files go where Spark clears them."""
-    from pyspark import SparkFiles, TaskContext
+    """Workers end without clearing up, so their scratch files go beside the shuffle's, which the executor clears."""
+    from pyspark import TaskContext
 
     if TaskContext.get() is not None:
-        keep_scratch_in(os.path.abspath(SparkFiles.getRootDirectory()))
+        keep_scratch_in(os.environ["SPARK_LOCAL_DIRS"].split(",")[0])
 
 
 def kept(key: str, make: Callable[[], T]) -> T:

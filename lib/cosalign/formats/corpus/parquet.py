@@ -74,8 +74,9 @@ def _in_microseconds(kind: pa.DataType, zone: str | None) -> pa.DataType:
         return pa.struct([member.with_type(_in_microseconds(member.type, zone)) for member in kind])
     if pa.types.is_map(kind):
         return pa.map_(kind.key_field, kind.item_field.with_type(_in_microseconds(kind.item_type, zone)))
-    if pa.types.is_list(kind):
-        return pa.list_(kind.value_field.with_type(_in_microseconds(kind.value_type, zone)))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        list_of = pa.list_ if pa.types.is_list(kind) else pa.large_list
+        return list_of(kind.value_field.with_type(_in_microseconds(kind.value_type, zone)))
     return kind
 
 
