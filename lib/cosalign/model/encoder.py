@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from cosalign.core.embed.embedding import Analysis, TokenVectors
-from cosalign.core.embed.pooling import copy_scaled, make_unit
+from cosalign.core.embed.pooling import join_unit
 from cosalign.core.embed.table import JoinedTable, Table
 from cosalign.core.match.matches import MatchWords
 from cosalign.core.runtime.arrays import CHUNK_ROWS, Floats, Strings, chunks, one_chunk, spans
@@ -65,11 +64,8 @@ class Encoder:
         if len(self.sources) == 1:
             self.sources[0].sentence_vectors(words[0], lang, out)
             return
-        column = 0
-        for source, weight, source_words in zip(self.sources, self.weights, words, strict=True):
-            copy_scaled(source.sentence_vectors(source_words, lang), math.sqrt(weight), out, column)
-            column += source.dim
-        make_unit(out)  # one source may have no vector for a text
+        parts = [source.sentence_vectors(embedded, lang) for source, embedded in zip(self.sources, words, strict=True)]
+        join_unit(tuple(parts), tuple(map(float, self.weights)), out)
 
     def _embed(self, texts: Strings, tokens: Tokens, lang: str) -> list[TokenVectors]:
         return [source.embedder(lang).embed(texts, tokens) for source in self.sources]
@@ -101,9 +97,9 @@ class Encoder:
         """`tokens` are those of `texts`."""
         return MatchWords.of(tokens, self._shared(self._embed(texts, tokens, lang), lang), self.weights)
 
-    def analyse(self, texts: Strings, lang: str) -> Analysis:
-        """Of one chunk of texts."""
-        tokens = self.tokenizer.scan(texts)
+    def analyse(self, texts: Strings, lang: str, tokens: Tokens | None = None) -> Analysis:
+        """Of one chunk of texts. `tokens` are theirs, if they are at hand."""
+        tokens = tokens or self.tokenizer.scan(texts)
         words = self._embed(texts, tokens, lang)
         vectors = np.empty((len(texts), self.dim), np.float32)
         self._sentence_vectors(words, lang, vectors)

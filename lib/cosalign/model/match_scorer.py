@@ -6,7 +6,6 @@ trained once on judged crawls, weighs it for all.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -16,25 +15,16 @@ from typing import Any
 import numpy as np
 
 from cosalign.core.embed.embedding import TableEmbedder
-from cosalign.core.embed.pooling import empty_rows
-from cosalign.core.match.evidence import (
-    FEATURES,
-    MATCHED_WORDS,
-    near_miss_features,
-    number_features,
-    punctuation_features,
-    side_features,
-    surplus_features,
-)
+from cosalign.core.match.evidence import FEATURES, MATCHED_WORDS, SideEvidence, pair_evidence, side_features
 from cosalign.core.match.matches import MatchWords, best_cosines
 from cosalign.core.match.negation import NegationTest, negation_strengths
 from cosalign.core.match.network import ScoringNetwork
-from cosalign.core.match.numbers import number_counts
+from cosalign.core.match.numbers import count_numbers
 from cosalign.core.match.traits import TraitsTable, read_traits
 from cosalign.core.match.word_odds import BestMatches, WordOdds
-from cosalign.core.runtime.arrays import Array, Floats, Strings, owners_of
+from cosalign.core.runtime.arrays import Array, Floats, Strings, Utf8, lengths_of, owners_of, string_buffers
 from cosalign.core.text.markup import bare_text
-from cosalign.core.text.pairs import Langs, Pairs, padded_lengths
+from cosalign.core.text.pairs import Langs, Pairs, characters
 from cosalign.formats.store.blobs import Blob, Blobs, arrays_of, blobs_under, prefixed
 from cosalign.model.encoder import Encoder
 from cosalign.model.scorer import DEFAULT_THRESHOLD, Scorer
@@ -78,11 +68,20 @@ class PairStatistics:
 class SideReading:
     """One side of some pairs."""
 
-    texts: Strings  # bare
+    texts: Utf8  # bare
     vectors: Floats
     words: MatchWords  # without signs
     kinds: Array
     marks: Array
+
+    @property
+    def lengths(self) -> Array:
+        """In words."""
+        return lengths_of(self.words.tokens.offsets)
+
+    def evidence(self, best: BestMatches, usual: SideStatistics) -> SideEvidence:
+        features = side_features(best, usual.odds)
+        return SideEvidence(self.vectors, features, self.marks, characters(self.texts), float(usual.log_length))
 
 
 @dataclass(frozen=True)
@@ -96,15 +95,11 @@ class PairReading:
     def cosines(self) -> Floats:
         return np.asarray(np.einsum("ij,ij->i", self.left.vectors, self.right.vectors))
 
-    @property
-    def pairs(self) -> Pairs:
-        return Pairs(self.left.texts, self.right.texts)
-
 
 def _first_words(side: SideReading, shares: Array) -> SideReading:
     offsets = side.words.tokens.offsets
     owners = owners_of(offsets)
-    kept = np.arange(len(owners)) - offsets[owners] < (np.diff(offsets) * shares)[owners]
+    kept = np.arange(len(owners)) - offsets[owners] < (side.lengths * shares)[owners]
     return replace(side, words=side.words.where(kept), kinds=side.kinds[kept])
 
 
@@ -163,30 +158,27 @@ class MatchScorer(Scorer):
 
     def _read_side(self, texts: Strings, lang: str) -> SideReading:
         texts = bare_text(texts)
-        analysis = self.encoder.analyse(texts, lang)
+        utf8 = string_buffers(texts)
+        analysis = self.encoder.analyse(texts, lang, self.encoder.tokenizer.scan(utf8))
         tokens = analysis.tokens
         traits = self._traits(lang).resolve(tokens)
-        kinds, is_word, marks = read_traits(traits.vectors, traits.rows, tokens.offsets)
         words = MatchWords.of(tokens, analysis.words, analysis.weights)
-        # A run of unspaced characters that has no vector is no word.
-        is_word &= words.has_vector | ~tokens.is_run()
-        return SideReading(texts, analysis.vectors, words.where(is_word), kinds[is_word], marks)
+        kept, kinds, marks = read_traits(traits.vectors, traits.rows, tokens.offsets, tokens.stops, words.has_vector)
+        return SideReading(utf8, analysis.vectors, words.take(kept), kinds, marks)
 
     def read(self, pairs: Pairs, langs: Langs) -> PairReading:
         """Of one chunk of pairs."""
         left, right = map(self._read_side, pairs.sides, langs)
-        longest = np.maximum(np.diff(left.words.tokens.offsets), np.diff(right.words.tokens.offsets))
-        if longest.max(initial=0) > MATCHED_WORDS:
-            shares = MATCHED_WORDS / np.maximum(longest, 1)
-            left = _first_words(left, shares)
-            right = _first_words(right, shares)
-        left_offsets = left.words.tokens.offsets
-        right_offsets = right.words.tokens.offsets
+        if max(len(left.kinds), len(right.kinds)) > MATCHED_WORDS:
+            longest = np.maximum(left.lengths, right.lengths)
+            if longest.max() > MATCHED_WORDS:
+                shares = MATCHED_WORDS / np.maximum(longest, 1)
+                left = _first_words(left, shares)
+                right = _first_words(right, shares)
         left_cosines, right_cosines = best_cosines(left.words, right.words)
-        left_best = BestMatches(left_offsets, left.kinds, left_cosines, np.diff(right_offsets))
-        return PairReading(
-            left, right, left_best, BestMatches(right_offsets, right.kinds, right_cosines, np.diff(left_offsets))
-        )
+        left_best = BestMatches(left.words.tokens.offsets, left.kinds, left_cosines, right.lengths)
+        right_best = BestMatches(right.words.tokens.offsets, right.kinds, right_cosines, left.lengths)
+        return PairReading(left, right, left_best, right_best)
 
     def negation_strengths(self, side: SideReading) -> Floats:
         return negation_strengths(side.words, self.stored.blobs["negation"].array)
@@ -201,25 +193,11 @@ class MatchScorer(Scorer):
     def weigh(self, reading: PairReading, langs: Langs) -> Floats:
         """(pairs, FEATURES)"""
         usual = self.statistics(langs)
-        left_length, right_length = (padded_lengths(side.texts) for side in (reading.left, reading.right))
-        surplus = np.log(left_length / right_length) - (usual.left.log_length - usual.right.log_length)
-        mismatch = np.abs(surplus)
-        left = side_features(reading.left_best, usual.left.odds)
-        right = side_features(reading.right_best, usual.right.odds)
+        left = reading.left.evidence(reading.left_best, usual.left)
+        right = reading.right.evidence(reading.right_best, usual.right)
+        numbers = count_numbers(reading.left.texts, reading.right.texts)
         negation_mismatch = self.negation_mismatch(reading, langs)
-        of_pair = [
-            (reading.cosines - usual.chance_cosine) / (usual.cosine - usual.chance_cosine),
-            np.minimum(mismatch, 1.5),
-            np.log1p(mismatch * np.sqrt(right_length * math.exp(-usual.right.log_length))),
-            *number_features(number_counts(reading.pairs)),
-            negation_mismatch,
-            *punctuation_features(reading.left.marks, reading.right.marks),
-            *near_miss_features(left, right, negation_mismatch),
-            *surplus_features(left, right, surplus),
-        ]
-        evidence = np.hstack([np.array(of_pair, np.float32).T, np.minimum(left, right), np.maximum(left, right)])
-        evidence[empty_rows(reading.left.vectors) | empty_rows(reading.right.vectors)] = np.nan
-        return evidence
+        return pair_evidence(left, right, numbers, negation_mismatch, usual.chance_cosine, usual.cosine)
 
     def _evidence(self, pairs: Pairs, langs: Langs) -> Floats:
         return self.weigh(self.read(pairs, langs), langs)

@@ -51,7 +51,9 @@ class Scorer(ABC):
         return first <= second
 
     def evidence(self, pairs: Pairs, langs: Langs, threads: int | None = None) -> Floats:
-        spans_of_rows = list(chunks(*pairs.sides, rows=_CHUNK_PAIRS)) or [slice(0, 0)]
+        if len(pairs) <= 1:
+            return self._evidence(pairs, langs)
+        spans_of_rows = chunks(*pairs.sides, rows=_CHUNK_PAIRS)
         with self.encoder.pool(len(pairs), threads) as pool:
             return np.concatenate(pool.map(lambda span: self._evidence(pairs[span], langs), spans_of_rows))
 
@@ -60,4 +62,4 @@ class Scorer(ABC):
         if not self.is_in_order(langs):
             pairs = pairs.swapped()
             langs = langs[1], langs[0]
-        return np.nan_to_num(self.probabilities(self.evidence(pairs, langs, threads), langs))
+        return self.probabilities(self.evidence(pairs, langs, threads), langs)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,12 +11,26 @@ import numpy as np
 from cosalign.core.embed.length import log_lengths
 from cosalign.core.embed.pooling import Pooling
 from cosalign.core.embed.table import Table
-from cosalign.core.runtime.arrays import Array, Floats, Strings, aligned, owners_of
+from cosalign.core.runtime.arrays import Array, Floats, Strings, Utf8, aligned, frozen, owners_of
 from cosalign.core.runtime.hashing import MISSING, HashMap, number_distinct
+from cosalign.core.runtime.jit import bare_kernel, kernel
 from cosalign.core.runtime.threads import ForkSafeLock
-from cosalign.core.text.tokens import Tokens
+from cosalign.core.text.tokens import Tokens, gather_bytes
 
 CACHE_BYTES = 256 << 20
+
+
+class RowNotes:
+    """Numbers that kernels work out from a cached vector when they first need them. NaN stands for not yet."""
+
+    def __init__(self, rows: int) -> None:
+        self._rows = rows
+        self._notes: dict[Hashable, Floats] = {}
+
+    def get(self, name: Hashable) -> Floats:
+        if name not in self._notes:
+            self._notes[name] = np.full(self._rows, np.nan, np.float32)
+        return self._notes[name]
 
 
 @dataclass(frozen=True)
@@ -28,6 +42,7 @@ class TokenVectors:
     offsets: Array
     sizes: Array | None = None  # of each row's word
     ends: Array | None = None  # where the tokens are a transformer's own: the byte of the text at which each ends
+    notes: RowNotes | None = None  # that last as long as the vectors
 
     def rows_for(self, tokens: Tokens) -> Array:
         """A row for each of our own tokens. Of a transformer's pieces, a token takes that in which it starts."""
@@ -62,14 +77,37 @@ class Analysis:
     weights: Sequence[float]  # of the sources
 
 
+@kernel
+def _new_words(rows: Array, hashes: Array, data: Array, starts: Array, stops: Array) -> tuple[Array, Array, Array]:
+    """The hashes, bytes and offsets of the distinct tokens whose row is missing. The nth one's row becomes -1 - n."""
+    missing = np.flatnonzero(rows == MISSING)
+    numbers, firsts = number_distinct(hashes[missing])
+    for i in range(len(missing)):
+        rows[missing[i]] = -1 - numbers[i]
+    positions = missing[firsts]
+    word_data, bounds = gather_bytes(data, starts[positions], stops[positions])
+    return hashes[positions], word_data, bounds
+
+
+@bare_kernel
+def _give_rows(usable: Array, first_row: int, added: Array, rows: Array) -> None:
+    """To the new words that have a vector, in `added`; and then to their tokens."""
+    for i in range(len(usable)):
+        added[usable[i]] = first_row + i
+    for token in range(len(rows)):
+        if rows[token] < 0:
+            rows[token] = added[-1 - rows[token]]
+
+
 class _Generation:
     """Rows are only ever added, so readers need no lock; a full cache is replaced, not emptied."""
 
     def __init__(self, capacity: int, width: int) -> None:
-        self.room = 2 * capacity - 1  # for tokens: those with no vector need no row
-        self.index = HashMap(self.room)
+        self.room = 2 * capacity  # for tokens: those with no vector need no row
+        self.index = HashMap()
         self.vectors = aligned(capacity + 1, width)
         self.sizes = np.zeros(capacity + 1, np.float32)
+        self.notes = RowNotes(capacity + 1)
         self.rows_used = 1
 
 
@@ -89,33 +127,30 @@ class TableEmbedder:
 
     def resolve(self, tokens: Tokens) -> TokenVectors:
         cache = self._cache
-        rows = cache.index.get(tokens.hashes)
-        if len(rows) and rows.min() == MISSING and not self._fill(cache, tokens, rows):
+        rows, missing = cache.index.get(tokens.hashes)
+        if missing and not self._fill(cache, tokens, rows):
             # Filled before other threads see it, so that there is room for all of this batch.
             cache = _Generation(max(self._capacity, len(number_distinct(tokens.hashes)[1])), self.width)
             rows[:] = MISSING
             self._fill(cache, tokens, rows)
             self._cache = cache
-        return TokenVectors(cache.vectors, rows, tokens.offsets, cache.sizes)
+        return TokenVectors(cache.vectors, rows, tokens.offsets, cache.sizes, notes=cache.notes)
 
     def _fill(self, cache: _Generation, tokens: Tokens, rows: Array) -> bool:
         """Look up the tokens whose rows are missing, unless the cache has no room for them."""
-        missing = np.flatnonzero(rows == MISSING)
-        numbers, firsts = number_distinct(tokens.hashes[missing])
-        positions = missing[firsts]
-        entries = self.table.entries(tokens.words(positions))
+        hashes, data, bounds = _new_words(rows, tokens.hashes, tokens.data, tokens.starts, tokens.stops)
+        entries = self.table.entries_of_utf8(Utf8(frozen(data), bounds))
         with self._lock:
             reserved = slice(cache.rows_used, cache.rows_used + len(entries.usable))
-            if reserved.stop > len(cache.vectors) or len(positions) > cache.room:
+            if reserved.stop > len(cache.vectors) or len(hashes) > cache.room:
                 return False
             cache.rows_used = reserved.stop
-            cache.room -= len(positions)
+            cache.room -= len(hashes)
         entries.write(cache.vectors[reserved])
         if entries.sizes is not None:
             cache.sizes[reserved] = entries.sizes[entries.usable]
-        added = np.zeros(len(positions), np.int32)
-        added[entries.usable] = np.arange(reserved.start, reserved.stop)
+        added = np.zeros(len(hashes), np.int32)
+        _give_rows(entries.usable, reserved.start, added, rows)
         with self._lock:
-            cache.index.put(tokens.hashes[positions], added)
-        rows[missing] = added[numbers]
+            cache.index.put(hashes, added)
         return True

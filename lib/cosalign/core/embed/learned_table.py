@@ -8,40 +8,40 @@ import numpy as np
 
 from cosalign.core.embed.length import word_sizes
 from cosalign.core.embed.subwords import add_initial, features
-from cosalign.core.embed.table import Entries, Table
-from cosalign.core.runtime.arrays import Array, Floats, Strings, frozen, string_buffers
+from cosalign.core.embed.table import Entries, Utf8Table
+from cosalign.core.runtime.arrays import Array, Floats, Strings, Utf8, frozen
 from cosalign.core.runtime.hashing import MISSING, SortedKeys, hash_strings
 from cosalign.core.runtime.jit import bare_kernel, kernel
-from cosalign.core.runtime.simd import prefetch, weighted_sum
+from cosalign.core.runtime.simd import streamed_sum
 from cosalign.core.text.folding import fold
 
 
 @kernel
-def _add_stored(stored: Array, offsets: Array, words: Array, table: Array, is_first: bool, out: Array) -> None:
+def _usable_words(stored: Array, offsets: Array, optional: Array, bounds: Array) -> Array:
+    """A word that folds to nothing, or is optional, counts only if the table has a row for the whole of it."""
+    is_usable = np.empty(len(optional), np.bool_)
+    for word in range(len(optional)):
+        is_usable[word] = stored[offsets[word]] >= 0 or not (optional[word] or bounds[word] == bounds[word + 1])
+    return np.flatnonzero(is_usable)
+
+
+@kernel
+def _sum_stored(stored: Array, offsets: Array, words: Array, table: Array, out: Array) -> None:
     """Word `words[i]` has the features from `offsets[word]` on; `stored` is each one's row of `table`, or -1."""
-    width = table.shape[1]
-    rows = np.empty(256, np.int32)
-    weights = np.empty(256, np.float32)
-    total = np.empty(width, np.float32)
+    rows = np.empty(len(stored), np.int32)
+    weights = np.empty(len(stored), np.float32)
+    starts = np.zeros(len(words) + 1, np.int64)
+    count = 0
+    for i, word in enumerate(words):
+        scale = 1 / math.sqrt(offsets[word + 1] - offsets[word])
+        for feature in range(offsets[word], offsets[word + 1]):
+            rows[np.uint64(count)] = stored[np.uint64(feature)]
+            weights[np.uint64(count)] = scale
+            count += stored[np.uint64(feature)] >= 0
+        starts[i + 1] = count
+    rows = rows[:count]
     for i in range(len(words)):
-        if i + 1 < len(words):
-            for feature in range(offsets[words[i + 1]], offsets[words[i + 1] + 1]):
-                for j in range(0, width if stored[feature] >= 0 else 0, 32):
-                    prefetch(table, np.int64(stored[feature]) * width + j)
-        first = offsets[words[i]]
-        stop = offsets[words[i] + 1]
-        scale = 1 / math.sqrt(stop - first)
-        count = 0
-        for feature in range(first, stop):
-            rows[count] = stored[feature]
-            weights[count] = scale
-            count += stored[feature] >= 0
-        if is_first:
-            weighted_sum(out, i * width, table, rows, weights, 0, count)
-        else:
-            weighted_sum(total, 0, table, rows, weights, 0, count)
-            for j in range(width):
-                out[i, j] += total[j]
+        streamed_sum(out, i * table.shape[1], table, rows, weights, starts[i], starts[i + 1])
 
 
 @bare_kernel
@@ -54,13 +54,14 @@ def _add_unstored(keys: Array, stored: Array, offsets: Array, words: Array, out:
                 add_initial(out[i], keys[feature], 1 / math.sqrt(stop - first))
 
 
-class LearnedTable(Table):
+class LearnedTable(Utf8Table):
     """Trained float16 rows for the commoner features. Any other keeps the vector that its hash gives it."""
 
     def __init__(self, keys: Array, rows: Array, classes: Array, under: LearnedTable | None = None) -> None:
         """`under` has the rows for the features that this table lacks."""
         self.keys = keys
         self.rows = rows
+        self._bits = frozen(rows.view(np.uint16))
         self._classes = classes
         self._index = SortedKeys(keys)
         self._under = under
@@ -83,19 +84,22 @@ class LearnedTable(Table):
         order = np.argsort(keys)
         return LearnedTable(keys[order], np.concatenate([self.rows, other.rows[lacking]])[order], self._classes)
 
-    def entries(self, words: Strings) -> Entries:
-        folded = fold(words)
+    def entries_of_utf8(self, words: Utf8) -> Entries:
+        folded = fold.utf8(words)
         keys, offsets, optional = features(folded, self._classes)
-        layers = [(self, self.rows_of(keys))]
+        stored = self.rows_of(keys)
+        stored_anywhere = stored
         if self._under:
-            layers.append((self._under, np.where(layers[0][1] < 0, self._under.rows_of(keys), np.int32(MISSING))))
-        stored = np.maximum(layers[0][1], layers[1][1]) if self._under else layers[0][1]
-        optional |= np.diff(string_buffers(folded)[1]) == 0
-        usable = np.flatnonzero(~optional | (stored[offsets[:-1]] >= 0))
+            stored_under = np.where(stored < 0, self._under.rows_of(keys), np.int32(MISSING))
+            stored_anywhere = np.maximum(stored, stored_under)
+        usable = _usable_words(stored_anywhere, offsets, optional, folded.bounds)
 
         def write(out: Floats) -> None:
-            for table, rows in layers:
-                _add_stored(rows, offsets, usable, frozen(table.rows.view(np.uint16)), table is self, out)
-            _add_unstored(keys, stored, offsets, usable, out)
+            _sum_stored(stored, offsets, usable, self._bits, out)
+            if self._under:
+                under = np.empty_like(out)
+                _sum_stored(stored_under, offsets, usable, self._under._bits, under)
+                out += under
+            _add_unstored(keys, stored_anywhere, offsets, usable, out)
 
         return Entries(usable, write, word_sizes(folded, self._classes))

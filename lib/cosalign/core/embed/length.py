@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from cosalign.core.embed.pooling import scale_to_unit
-from cosalign.core.runtime.arrays import Array, Strings, as_mask, string_buffers
-from cosalign.core.runtime.jit import kernel
+from cosalign.core.runtime.arrays import Array, Strings, Utf8, as_mask, string_buffers
+from cosalign.core.runtime.jit import bare_kernel, kernel
 from cosalign.core.text.characters import IDEOGRAPH, decode
 from cosalign.core.text.vocabulary import Vocabulary
 
@@ -24,9 +24,8 @@ _LETTERS_AN_IDEOGRAPH = 3.4
 _SHORTEST = 5.0  # added to every length, since short sentences vary most
 
 
-@kernel
-def _sizes(data: Array, bounds: Array, classes: Array) -> Array:
-    out = np.empty(len(bounds) - 1, np.float32)
+@bare_kernel
+def _sizes(data: Array, bounds: Array, classes: Array, out: Array) -> None:
     for word in range(len(out)):
         i = bounds[word]
         size = 0
@@ -37,12 +36,14 @@ def _sizes(data: Array, bounds: Array, classes: Array) -> Array:
             size = size + 1
             unspaced = unspaced + (classes[code] >= IDEOGRAPH)
         out[word] = size + 1 if unspaced == 0 else size if unspaced == 1 else 0
-    return out
 
 
-def word_sizes(words: Strings, classes: Array) -> Array:
+def word_sizes(words: Strings | Utf8, classes: Array) -> Array:
     """Of folded words, with the space. A run of unspaced characters has none: each of them is a token too."""
-    return _sizes(*string_buffers(words), classes)
+    data, bounds = string_buffers(words)
+    sizes = np.empty(len(bounds) - 1, np.float32)
+    _sizes(data, bounds, classes, sizes)
+    return sizes
 
 
 @kernel
@@ -56,7 +57,7 @@ def log_lengths(sizes: Array, rows: Array, offsets: Array) -> Array:
     return out
 
 
-@kernel
+@bare_kernel
 def add_lengths(vectors: Array, logs: Array) -> None:
     """Overwrite each row's last values, and make it of unit length. A zero row stays zero."""
     share = 1 / math.sqrt(1 + len(_FREQUENCIES) * _AMPLITUDE**2)

@@ -6,14 +6,15 @@ import math
 import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from cosalign.core.embed.length import word_sizes
-from cosalign.core.embed.table import Entries, Table
-from cosalign.core.runtime.arrays import Array, Floats, Strings, frozen, spans, string_buffers
-from cosalign.core.runtime.hashing import BASIS, SortedKeys, absorb, finish, position_of
-from cosalign.core.runtime.jit import bare_kernel, kernel
+from cosalign.core.embed.table import Entries, Utf8Table
+from cosalign.core.runtime.arrays import Array, Floats, Strings, Utf8, frozen, lengths_of, spans
+from cosalign.core.runtime.hashing import BASIS, SortedKeys, absorb, fetch_bucket, fetch_key, finish, position_of
+from cosalign.core.runtime.jit import bare_kernel, inlined
 from cosalign.core.runtime.simd import prefetch
 from cosalign.core.text.characters import IDEOGRAPH, decode
 from cosalign.core.text.folding import Rewriter, normalise
@@ -35,37 +36,50 @@ def piece_keys(hashes: Array, continues: Array) -> Array:
     return np.asarray(hashes & ~_CONTINUES | continues.astype(np.uint64))
 
 
-@kernel
-def _split(data: Array, bounds: Array, classes: Array, keys: Array, directory: Array) -> tuple[Array, Array]:
-    """The longest piece first, as WordPiece does. Returns the pieces' rows, and each word's offset among them."""
-    pieces = np.empty(min(bounds[-1] - bounds[0], _LONGEST * len(bounds)), np.int32)
-    offsets = np.zeros(len(bounds), np.int64)
-    states = np.empty(_LONGEST + 1, np.uint64)
+@inlined
+def _longest_piece(data: Array, at: int, stop: int, is_first: bool, index: tuple[Array, Array], room: Array) -> Any:
+    """The row of the longest piece that starts at `at`, or -1; and where it ends. `room` is for keys and their ends."""
+    keys, directory = index
+    state = BASIS
+    count = 0
+    for i in range(at, stop):
+        state = absorb(state, data[np.uint64(i)])
+        room[count, 0] = finish(state) & ~_CONTINUES
+        room[count, 1] = i + 1
+        if i + 1 == stop or data[np.uint64(i + 1)] & 0xC0 != 0x80:
+            fetch_bucket(directory, room[count, 0])
+            count += 1
+    for candidate in range(count):
+        fetch_key(keys, directory, room[candidate, 0])
+    row = -1
+    while count and row < 0:
+        count -= 1
+        if is_first:
+            row = position_of(keys, directory, room[count, 0])
+        if row < 0:
+            row = position_of(keys, directory, room[count, 0] | _CONTINUES)
+    return row, np.int64(room[count, 1])
+
+
+@bare_kernel
+def _split(
+    data: Array, bounds: Array, classes: Array, index: tuple[Array, Array], out: tuple[Array, Array, Array]
+) -> None:
+    """The longest piece first, as WordPiece does. `out` is the pieces' rows, the words' offsets, and room."""
+    pieces, offsets, room = out
     count = 0
     for word in range(len(bounds) - 1):
         at = bounds[word]
         stop = min(bounds[word + 1], at + _LONGEST)
         is_unspaced = at < stop and classes[decode(data, at, stop)[0]] >= IDEOGRAPH
         while at < stop:
-            states[0] = BASIS
-            for i in range(at, stop):
-                states[i - at + 1] = absorb(states[i - at], data[i])
-            row = -1
-            end = stop
-            while end > at and row < 0:
-                key = finish(states[end - at]) & ~_CONTINUES
-                if at == bounds[word]:
-                    row = position_of(keys, directory, key)
-                if row < 0:
-                    row = position_of(keys, directory, key | _CONTINUES)
-                # A run of unspaced characters is only a guess at a word, so it counts if it is one piece.
-                end = end if row >= 0 else at if is_unspaced else end - 1
-            if row >= 0:
+            row, end = _longest_piece(data, at, stop, at == bounds[word], index, room)
+            # A run of unspaced characters is only a guess at a word, so it counts if it is one piece.
+            if row >= 0 and (end == stop or not is_unspaced):
                 pieces[count] = row
                 count += 1
-            at = end if row >= 0 else stop if is_unspaced else at + 1
+            at = stop if is_unspaced else end
         offsets[word + 1] = count
-    return pieces[:count], offsets
 
 
 @bare_kernel
@@ -107,10 +121,13 @@ class Pieces:
     def _index(self) -> SortedKeys:
         return SortedKeys(self.keys)
 
-    def split(self, words: Strings) -> tuple[Array, Array]:
-        words = _lower(words) if self.is_lower_case else normalise(words)
-        words = words if self.has_accents else _without_accents(words)
-        return _split(*string_buffers(words), self.classes, *self._index.arrays)
+    def split(self, words: Strings | Utf8) -> tuple[Array, Array]:
+        plain = _lower.utf8(words) if self.is_lower_case else normalise.utf8(words)
+        plain = plain if self.has_accents else _without_accents.utf8(plain)
+        pieces = np.empty(min(plain.bounds[-1] - plain.bounds[0], _LONGEST * len(plain.bounds)), np.int32)
+        offsets = np.zeros(len(plain.bounds), np.int64)
+        _split(*plain, self.classes, self._index.arrays, (pieces, offsets, np.empty((_LONGEST, 2), np.uint64)))
+        return pieces[: offsets[-1]], offsets
 
     def in_language(self, vocabulary: Vocabulary) -> tuple[Array, Floats]:
         """Each piece's weight, from 0 to 255 by how rare it is in this text; and the weighted mean of the rows."""
@@ -126,7 +143,7 @@ class Pieces:
         return np.rint(255 * weights).astype(np.uint8), mean.astype(np.float32)
 
 
-class PieceTable(Table):
+class PieceTable(Utf8Table):
     def __init__(self, pieces: Pieces, weights: Array, mean: Floats) -> None:
         self._pieces = pieces
         self._arrays = frozen(pieces.rows), frozen(pieces.scales), frozen(weights), frozen(mean)
@@ -138,8 +155,8 @@ class PieceTable(Table):
     def lists(self, words: Strings) -> Array:
         return np.asarray(np.diff(self._pieces.split(words)[1]) == 1)
 
-    def entries(self, words: Strings) -> Entries:
+    def entries_of_utf8(self, words: Utf8) -> Entries:
         split = self._pieces.split(words)
-        usable = np.flatnonzero(np.diff(split[1]))
+        usable = np.flatnonzero(lengths_of(split[1]))
         sizes = word_sizes(words, self._pieces.classes)
         return Entries(usable, lambda out: _sum_pieces(split, usable, self._arrays, out), sizes)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from cosalign.core.runtime.arrays import Array, Floats
 from cosalign.core.runtime.jit import bare_kernel, inlined, kernel
-from cosalign.core.runtime.simd import prefetch, weighted_sum
+from cosalign.core.runtime.simd import streamed_sum, two_streamed_sums
 from cosalign.errors import InputError
 
 
@@ -76,20 +76,28 @@ def scale_to_unit(row: Array, norm: float = 1.0) -> float:
 def _pool(vectors: Array, rows: Array, offsets: Array, gains: Array, mean: bool, unit: bool, out: Array) -> None:
     """Text `i` is `vectors[rows[offsets[i] : offsets[i + 1]]]`; `out` is (texts, coefficients * width)."""
     width = vectors.shape[1]
+    known = np.empty(offsets[-1] - offsets[0], np.int32)
+    starts = np.zeros(len(out) + 1, np.int64)
     longest = 0
+    total = 0
     for i in range(len(out)):
-        longest = max(longest, offsets[i + 1] - offsets[i])
-    known = np.empty(longest, np.int32)
-    weights = np.empty(longest, np.float32)
-    for i in range(len(out)):
-        count = 0
         for t in range(offsets[i], offsets[i + 1]):
-            known[count] = rows[t]
-            count += rows[t] > 0
-            prefetch(vectors, np.int64(rows[t]) * width)
-        for k in range(len(gains)):
+            known[np.uint64(total)] = rows[np.uint64(t)]
+            total += rows[np.uint64(t)] > 0
+        starts[i + 1] = total
+        longest = max(longest, total - starts[i])
+    weights = np.empty(2 * longest, np.float32)
+    for i in range(len(out)):
+        count = starts[i + 1] - starts[i]
+        onward = known[starts[i] : total]
+        for k in range(0, len(gains), 2):
+            at = (i * len(gains) + k) * width
             basis(weights, 0, count, k, gains, mean)
-            weighted_sum(out, (i * len(gains) + k) * width, vectors, known, weights, 0, count)
+            if k + 1 < len(gains):
+                basis(weights, count, count, k + 1, gains, mean)
+                two_streamed_sums(out, at, vectors, onward, weights, count)
+            else:
+                streamed_sum(out, at, vectors, onward, weights, 0, count)
         if unit:
             scale_to_unit(out[i])
 
@@ -144,10 +152,15 @@ def dct_encode(word_vectors: ArrayLike, coefficients: int = 2) -> Floats:
 
 
 @bare_kernel
-def copy_scaled(rows: Array, factor: float, out: Array, column: int) -> None:
-    """Into `out`, from this column on."""
-    for i in range(len(rows)):
-        row = rows[i]
-        target = out[i, column:]
-        for j in range(len(row)):
-            target[j] = row[j] * np.float32(factor)
+def join_unit(parts: tuple[Array, ...], weights: tuple[float, ...], out: Array) -> None:
+    """Rows of unit length side by side, each with its weight's share of the unit. A zero row gives its share up."""
+    for i in range(len(out)):
+        column = 0
+        for k in range(len(parts)):
+            row = parts[k][i]
+            target = out[i, column:]
+            factor = np.float32(math.sqrt(weights[k]))
+            for j in range(len(row)):
+                target[j] = row[j] * factor
+            column += len(row)
+        scale_to_unit(out[i])

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from cosalign.core.runtime.arrays import Array, Strings, string_buffers
+from cosalign.core.runtime.arrays import Array, Strings, Utf8
 from cosalign.core.runtime.hashing import BASIS, absorb, finish, hash_strings
 from cosalign.core.runtime.jit import inlined, kernel
+from cosalign.core.runtime.simd import add_signs
 from cosalign.core.text.characters import IDEOGRAPH, decode
 from cosalign.core.text.folding import Rewriter
 
@@ -32,11 +33,23 @@ _SKELETON |= zip(map(ord, "łøđı"), "lodi", strict=True)
 skeletons = Rewriter(lambda text: unicodedata.normalize("NFD", text).translate(_SKELETON))
 
 
+@inlined
+def _add_ngrams(codes: Array, length: int, size: int, keys: Array, count: int) -> int:
+    """Called with a constant `size`, so that its loop is unrolled. Returns the new count of keys."""
+    ngrams = length - size + 1 if size < length else 0
+    for first in range(ngrams):
+        state = absorb(BASIS, _EDGE + size)
+        for j in range(size):
+            state = absorb(state, codes[np.uint64(first + j)])
+        keys[np.uint64(count + first)] = finish(state)
+    return count + ngrams
+
+
 @kernel
-def _features(wholes: Array, data: Array, bounds: Array, classes: Array, sizes: Array) -> tuple[Array, Array, Array]:
+def _features(wholes: Array, data: Array, bounds: Array, classes: Array) -> tuple[Array, Array, Array]:
     most = 0
     for i in range(len(wholes)):
-        most += 1 + len(sizes) * (min(bounds[i + 1] - bounds[i], LONGEST) + 2)
+        most += 1 + len(SIZES) * (min(bounds[i + 1] - bounds[i], LONGEST) + 2)
     keys = np.empty(most, np.uint64)
     offsets = np.zeros(len(wholes) + 1, np.int64)
     optional = np.zeros(len(wholes), np.bool_)
@@ -60,23 +73,19 @@ def _features(wholes: Array, data: Array, bounds: Array, classes: Array, sizes: 
         length += 1
         optional[word] = unspaced > 1
         if not unspaced:
-            for size in sizes:
-                for first in range(length - size + 1 if size < length else 0):
-                    state = absorb(BASIS, _EDGE + size)
-                    for j in range(first, first + size):
-                        state = absorb(state, codes[j])
-                    keys[count] = finish(state)
-                    count += 1
+            count = _add_ngrams(codes, length, SIZES[0], keys, count)
+            count = _add_ngrams(codes, length, SIZES[1], keys, count)
+            count = _add_ngrams(codes, length, SIZES[2], keys, count)
         offsets[word + 1] = count
     return keys[:count], offsets, optional
 
 
-def features(words: Strings, classes: Array) -> tuple[Array, Array, Array]:
+def features(words: Strings | Utf8, classes: Array) -> tuple[Array, Array, Array]:
     """Feature hashes of folded words, their offsets, and which words are runs of unspaced characters.
 
     Such a run is a guess at a word: it counts only if training met it.
     """
-    return _features(hash_strings(words), *string_buffers(skeletons(words)), classes, np.array(SIZES))
+    return _features(hash_strings(words), *skeletons.utf8(words), classes)
 
 
 @inlined
@@ -85,9 +94,11 @@ def add_initial(out: Array, key: Any, weight: float) -> None:
     size = np.float32(weight / math.sqrt(len(out)))
     for block in range(0, len(out), 32):
         bits = np.uint32(finish(key + np.uint64(block + 1) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32))
-        part = out[block : block + 32]
-        for j in range(len(part)):
-            part[j] += size if np.uint32(bits >> np.uint32(j)) & np.uint32(1) else -size
+        if block + 32 <= len(out):
+            add_signs(out, block, bits, size)
+        else:
+            for j in range(len(out) - block):
+                out[block + j] += size if (bits >> j) & 1 else -size
 
 
 @kernel

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cosalign.core.embed.pooling import empty_rows, make_unit
-from cosalign.core.runtime.arrays import Array, Floats, Strings
+from cosalign.core.runtime.arrays import Array, Floats, Strings, Utf8, make_strings, string_buffers
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,10 @@ class Table(ABC):
     @abstractmethod
     def entries(self, words: Strings) -> Entries: ...
 
+    def entries_of_utf8(self, words: Utf8) -> Entries:
+        """What the cache of words calls: for a few words, making an Arrow array would be much of the cost."""
+        return self.entries(make_strings(*words))
+
     @abstractmethod
     def lists(self, words: Strings) -> Array:
         """Which words have a row of their own."""
@@ -47,6 +51,16 @@ class Table(ABC):
         vectors = np.zeros((len(words), self.width), np.float32)
         vectors[entries.usable] = usable
         return vectors
+
+
+class Utf8Table(Table):
+    """A table whose kernels work on the words' bytes."""
+
+    @abstractmethod
+    def entries_of_utf8(self, words: Utf8) -> Entries: ...
+
+    def entries(self, words: Strings) -> Entries:
+        return self.entries_of_utf8(string_buffers(words))
 
 
 class JoinedTable(Table):

@@ -5,15 +5,16 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from cosalign.core.embed.embedding import TokenVectors
-from cosalign.core.runtime.arrays import Array, Floats, offsets_of
-from cosalign.core.runtime.jit import bare_kernel, kernel
-from cosalign.core.runtime.simd import dot_block, prefetch
+from cosalign.core.embed.embedding import RowNotes, TokenVectors
+from cosalign.core.runtime.arrays import Array, Floats
+from cosalign.core.runtime.jit import bare_kernel, inlined, kernel
+from cosalign.core.runtime.simd import dot_block
 from cosalign.core.text.tokens import Tokens
 
 SAME_WORD = 0.995
@@ -28,15 +29,22 @@ class MatchWords:
     vectors: Sequence[Floats]
     rows: Sequence[Array]
     weights: Sequence[float]
+    notes: Sequence[RowNotes]
 
     @classmethod
     def of(cls, tokens: Tokens, sources: Sequence[TokenVectors], weights: Sequence[float]) -> MatchWords:
-        return cls(
-            tokens, [source.vectors for source in sources], [source.rows_for(tokens) for source in sources], weights
-        )
+        vectors = [source.vectors for source in sources]
+        rows = [source.rows_for(tokens) for source in sources]
+        notes = [source.notes or RowNotes(len(source.vectors)) for source in sources]
+        return cls(tokens, vectors, rows, weights, notes)
 
     def where(self, mask: Array) -> MatchWords:
-        return replace(self, tokens=self.tokens.where(mask), rows=[rows[mask] for rows in self.rows])
+        return self.take(mask.nonzero()[0])
+
+    def take(self, kept: Array) -> MatchWords:
+        """`kept` is positions in ascending order."""
+        kept_rows = [rows[kept] for rows in self.rows]
+        return MatchWords(self.tokens.take(kept), self.vectors, kept_rows, self.weights, self.notes)
 
     @property
     def has_vector(self) -> Array:
@@ -45,32 +53,37 @@ class MatchWords:
     @property
     def spans(self) -> Array:
         """(texts, 2): each text's first token, and the one after its last."""
-        return np.column_stack([self.tokens.offsets[:-1], self.tokens.offsets[1:]])
+        return self.tokens.offsets.repeat(2)[1:-1].reshape(-1, 2)
 
     @cached_property
     def scales(self) -> list[Floats]:
         """What makes each token's vector a share of a unit vector. One source may lack a word that another has."""
-        scales = [_inverse_norms(vectors, rows) for vectors, rows in zip(self.vectors, self.rows, strict=True)]
-        return [scale * np.float32(math.sqrt(weight)) for scale, weight in zip(scales, self.weights, strict=True)]
+        return [
+            _scales(vectors, rows, notes.get("inverse norm"), math.sqrt(weight))
+            for vectors, rows, notes, weight in zip(self.vectors, self.rows, self.notes, self.weights, strict=True)
+        ]
 
 
 @kernel
-def _inverse_norms(vectors: Array, rows: Array) -> Array:
-    out = np.zeros(len(rows), np.float32)
+def _scales(vectors: Array, rows: Array, inverse_norms: Array, norm: float) -> Array:
+    out = np.empty(len(rows), np.float32)
     for token in range(len(rows)):
-        if token + 2 < len(rows):
-            for j in range(0, vectors.shape[1], 16):
-                prefetch(vectors, np.int64(rows[token + 2]) * vectors.shape[1] + j)
-        total = np.float32(0)
-        for j in range(vectors.shape[1]):
-            value = vectors[np.uint32(rows[token]), j]
-            total += value * value
-        if rows[token] > 0 and total > 0:
-            out[token] = 1 / math.sqrt(total)
+        row = np.uint32(rows[token])
+        if math.isnan(inverse_norms[row]):
+            total = np.float32(0)
+            for j in range(vectors.shape[1]):
+                total += vectors[row, j] * vectors[row, j]
+            inverse_norms[row] = 1 / math.sqrt(total) if row > 0 and total > 0 else 0
+        out[token] = inverse_norms[row] * np.float32(norm)
     return out
 
 
 _Side = tuple[Array, Array, Array, Array]  # vectors; each token's row and scale; each text's span of tokens
+
+
+@inlined
+def _row(rows: Array, token: int, last: int) -> Any:
+    return np.int64(rows[np.uint64(min(token, last))])
 
 
 @bare_kernel
@@ -85,25 +98,31 @@ def _add_cosines(left: _Side, right: _Side, offsets: Array, out: Array) -> None:
         y_first = y_spans[pair, 0]
         y_last = y_spans[pair, 1] - 1
         columns = y_last + 1 - y_first
-        for j in range(y_first, y_last + 1, 3):
-            others = (np.int64(y_rows[j]), np.int64(y_rows[min(j + 1, y_last)]), np.int64(y_rows[min(j + 2, y_last)]))
-            for i in range(x_first, x_last + 1, 4):
-                rows = (
-                    np.int64(x_rows[i]),
-                    np.int64(x_rows[min(i + 1, x_last)]),
-                    np.int64(x_rows[min(i + 2, x_last)]),
-                    np.int64(x_rows[min(i + 3, x_last)]),
-                )
-                products = dot_block(x, rows, y, others)
+        ahead = 0  # among the tokens that follow this pair's
+        for i in range(x_first, x_last + 1, 4):
+            rows = (
+                _row(x_rows, i, x_last),
+                _row(x_rows, i + 1, x_last),
+                _row(x_rows, i + 2, x_last),
+                _row(x_rows, i + 3, x_last),
+            )
+            for j in range(y_first, y_last + 1, 3):
+                others = (_row(y_rows, j, y_last), _row(y_rows, j + 1, y_last), _row(y_rows, j + 2, y_last))
+                ahead += 1
+                later = (_row(x_rows, x_last + ahead, len(x_rows) - 1), _row(y_rows, y_last + ahead, len(y_rows) - 1))
+                products = dot_block(x, rows, y, others, later)
                 corner = offsets[pair] + (i - x_first) * columns + j - y_first
                 for a in range(4):
                     for b in range(3):
                         if i + a <= x_last and j + b <= y_last:
-                            product = products[3 * a + b]
-                            for k in range(width - width % 8, width):
-                                product += x[rows[a], k] * y[others[b], k]
                             scale = x_scales[np.uint64(i + a)] * y_scales[np.uint64(j + b)]
-                            out[np.uint64(corner + a * columns + b)] += product * scale
+                            out[np.uint64(corner + a * columns + b)] += products[3 * a + b] * scale
+        # The columns that do not fill a block of eight.
+        for k in range(width - width % 8, width):
+            for i in range(x_first, x_last + 1):
+                for j in range(y_first, y_last + 1):
+                    product = x[x_rows[i], k] * y[y_rows[j], k]
+                    out[offsets[pair] + (i - x_first) * columns + j - y_first] += product * x_scales[i] * y_scales[j]
 
 
 @dataclass(frozen=True)
@@ -121,14 +140,22 @@ class Matches:
         return self.cosines, self.offsets, self.left_spans, self.right_spans
 
 
+@bare_kernel
+def _matrix_offsets(left_spans: Array, right_spans: Array, out: Array) -> int:
+    for pair in range(len(left_spans)):
+        cells = (left_spans[pair, 1] - left_spans[pair, 0]) * (right_spans[pair, 1] - right_spans[pair, 0])
+        out[pair + 1] = out[pair] + cells
+    return int(out[-1])
+
+
 def match_words(
     left: MatchWords, right: MatchWords, left_spans: Array | None = None, right_spans: Array | None = None
 ) -> Matches:
     """Text by text; or between the given spans of tokens."""
-    left_spans = np.ascontiguousarray(left.spans if left_spans is None else left_spans)
-    right_spans = np.ascontiguousarray(right.spans if right_spans is None else right_spans)
-    offsets = offsets_of((left_spans[:, 1] - left_spans[:, 0]) * (right_spans[:, 1] - right_spans[:, 0]))
-    cosines = np.zeros(offsets[-1], np.float32)
+    left_spans = left.spans if left_spans is None else np.ascontiguousarray(left_spans)
+    right_spans = right.spans if right_spans is None else np.ascontiguousarray(right_spans)
+    offsets = np.zeros(len(left_spans) + 1, np.int64)
+    cosines = np.zeros(_matrix_offsets(left_spans, right_spans, offsets), np.float32)
     for source in range(len(left.vectors)):
         left_side = left.vectors[source], left.rows[source], left.scales[source], left_spans
         right_side = right.vectors[source], right.rows[source], right.scales[source], right_spans
@@ -138,10 +165,11 @@ def match_words(
 
 @kernel
 def _best_of_each(matches: tuple[Array, Array, Array, Array], hashes: tuple[Array, Array]) -> tuple[Array, Array]:
+    """The best cosines are never negative, so they can be compared as integers, eight at a time."""
     cosines, offsets, left_spans, right_spans = matches
     left_hashes, right_hashes = hashes
-    left_best = np.zeros(len(left_hashes), np.float32)
-    right_best = np.zeros(len(right_hashes), np.float32)
+    left_best = np.zeros(len(left_hashes), np.int32)
+    right_best = np.zeros(len(right_hashes), np.int32)
     for pair in range(len(offsets) - 1):
         first = right_spans[pair, 0]
         columns = right_spans[pair, 1] - first
@@ -149,18 +177,20 @@ def _best_of_each(matches: tuple[Array, Array, Array, Array], hashes: tuple[Arra
         step = np.float32(_DISTANCE_COST / max(1, columns))
         at = offsets[pair]
         for i in range(left_spans[pair, 0], left_spans[pair, 1]):
-            best = np.float32(0)
-            place = np.float32((i - left_spans[pair, 0] + 0.5) / rows * _DISTANCE_COST) - step / 2
+            best = np.int32(0)
+            word = left_hashes[i]
+            place = np.float32((i - left_spans[pair, 0] + 0.5) / rows * _DISTANCE_COST) - step / np.float32(2)
             for j in range(columns):
                 other = np.uint64(first + j)
                 cosine = cosines[np.uint64(at + j)]
-                is_same = (left_hashes[i] == right_hashes[other]) | (cosine > SAME_WORD)
-                cosine = np.float32(1) if is_same else cosine - abs(place - np.float32(j) * step)
-                best = cosine if cosine > best else best
-                right_best[other] = cosine if cosine > right_best[other] else right_best[other]
+                is_same = (word == right_hashes[other]) | (cosine > np.float32(SAME_WORD))
+                lessened = cosine - abs(place - np.float32(np.int32(j)) * step)
+                bits = np.float32(np.float32(1) if is_same else lessened).view(np.int32)
+                best = max(best, bits)
+                right_best[other] = max(right_best[other], bits)
             left_best[i] = best
             at += columns
-    return left_best, right_best
+    return left_best.view(np.float32), right_best.view(np.float32)
 
 
 def best_cosines(left: MatchWords, right: MatchWords) -> tuple[Floats, Floats]:

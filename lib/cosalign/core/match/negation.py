@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,20 +35,28 @@ def negation_direction(words: MatchWords) -> Floats:
 
 
 @kernel
-def _strongest(vectors: Array, rows: Array, scales: Array, offsets: Array, direction: Array) -> Array:
-    out = np.zeros(len(offsets) - 1, np.float32)
+def _strongest(vectors: Array, rows: Array, scales: Array, offsets: Array, direction: Array, products: Array) -> Array:
+    """`products` keeps each row's product with the direction."""
+    out = np.empty(len(offsets) - 1, np.float32)
     for text in range(len(out)):
+        strongest = np.float32(0)
         for token in range(offsets[text], offsets[text + 1]):
-            total = np.float32(0)
-            for j in range(len(direction)):
-                total += vectors[np.uint32(rows[token]), j] * direction[j]
-            out[text] = max(out[text], total * scales[token])
+            row = np.uint32(rows[token])
+            if math.isnan(products[row]):
+                total = np.float32(0)
+                for j in range(len(direction)):
+                    total += vectors[row, j] * direction[j]
+                products[row] = total
+            strongest = max(strongest, products[row] * scales[token])
+        out[text] = strongest
     return out
 
 
 def negation_strengths(words: MatchWords, direction: Floats) -> Floats:
     """For each text, the highest cosine of one of its words with the direction."""
-    return _strongest(words.vectors[0], words.rows[0], words.scales[0], words.tokens.offsets, frozen(direction))
+    products = words.notes[0].get(direction.tobytes())
+    offsets = words.tokens.offsets
+    return _strongest(words.vectors[0], words.rows[0], words.scales[0], offsets, frozen(direction), products)
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,14 @@ class NegationTest:
         spread = max(0.02, float(np.median(strengths[is_negated]) - np.median(strengths[~is_negated])) / 3)
         return cls(float(strengths[order[f1.argmax()]]) - 1e-4, spread, max(0.0, 2 * float(f1.max()) - 1))
 
-    def verdicts(self, strengths: Floats) -> Array:
+    def verdicts(self, strengths: Floats) -> Floats:
         """From -1, surely not negated, to 1."""
-        return np.asarray(self.reliability * np.tanh((strengths - self.threshold) / self.spread + 0.3))
+        return _verdicts(strengths, float(self.threshold), float(self.spread), float(self.reliability))
+
+
+@kernel
+def _verdicts(strengths: Array, threshold: float, spread: float, reliability: float) -> Array:
+    out = np.empty(len(strengths), np.float32)
+    for text in range(len(out)):
+        out[text] = reliability * math.tanh((strengths[text] - threshold) / spread + 0.3)
+    return out

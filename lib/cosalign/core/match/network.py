@@ -3,13 +3,36 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources.abc import Traversable
 
 import numpy as np
 
-from cosalign.core.runtime.arrays import Floats
+from cosalign.core.runtime.arrays import Array, Floats, frozen
+from cosalign.core.runtime.jit import kernel
+
+
+@kernel
+def _probabilities(features: Array, hidden: Array, output: Array) -> Array:
+    out = np.empty(len(features), np.float32)
+    units = np.empty(hidden.shape[1], np.float32)
+    for row in range(len(out)):
+        for unit in range(len(units)):
+            units[unit] = hidden[-1, unit]
+        for feature in range(features.shape[1]):
+            value = features[row, feature]
+            for unit in range(len(units)):
+                units[unit] += value * hidden[feature, unit]
+        logit = 0.0 + output[-1]
+        for unit in range(len(units)):
+            logit += (0 if units[unit] < 0 else units[unit]) * output[unit]
+        # Beyond this, float32 would round all sure pairs to 1 and lose their order.
+        if abs(logit) > 8:
+            logit = math.copysign(8 + math.log(abs(logit) - 7), logit)
+        out[row] = 0 if math.isnan(logit) else 1 / (1 + math.exp(-logit))
+    return out
 
 
 @dataclass(frozen=True)
@@ -26,7 +49,5 @@ class ScoringNetwork:
         return cls(np.array(hidden, np.float32), np.array(weights["output"], np.float32))
 
     def probability(self, features: Floats) -> Floats:
-        logits = np.maximum(features @ self.hidden[:-1] + self.hidden[-1], 0) @ self.output[:-1] + self.output[-1]
-        # Beyond this, float32 would round all sure pairs to 1 and lose their order.
-        logits = np.where(np.abs(logits) > 8, np.sign(logits) * (8 + np.log(np.maximum(np.abs(logits) - 7, 1))), logits)
-        return np.asarray(1 / (1 + np.exp(-logits)), np.float32)
+        """Of each row; 0 for one that holds NaN, which stands for no evidence."""
+        return _probabilities(np.ascontiguousarray(features, np.float32), frozen(self.hidden), frozen(self.output))

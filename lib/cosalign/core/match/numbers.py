@@ -5,34 +5,35 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, cached_property, lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cosalign.core.runtime.arrays import Array, string_buffers
+from cosalign.core.runtime.arrays import Array, Utf8, string_buffers
 from cosalign.core.runtime.hashing import BASIS, absorb, finish
-from cosalign.core.runtime.jit import kernel
+from cosalign.core.runtime.jit import inlined, kernel
 from cosalign.core.text.characters import decode
 from cosalign.core.text.pairs import Pairs
 
 # Digits with separators between them. A space or an apostrophe counts only before a group of three.
-_NUMBER = re.compile(r"\d+(?:(?:[.,:/٫٬]|[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))|, (?=000))\d+)*")
+# `\d\d*` is found several times faster than `\d+`.
+_NUMBER = re.compile(r"\d\d*(?:(?:[.,:/٫٬]|[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))|, (?=000))\d+)*")
 _SEPARATOR = re.compile(r"\D+")
 _SCALE_SIGN = re.compile(r"(?i)\d\s?([万萬亿億千百兆만억천조成折]|lakh|crore)")
 _TWELVE_HOURS = re.compile(r"(?i)\d\s?[ap]\.? ?m\b|o'clock|[点點時时시]|\d[:.][0-5]\d\b")
 _DATE_SIGN = re.compile(r"\s?[月월]|-\d")
-# A translator may give a measure in other units: the word, and what it is multiplied by.
-_UNITS = {
-    re.compile(r"(?i)\b(miles?|mph)\b"): (1.609, 0.447),
-    re.compile(r"(?i)\b(f[eo]{2}t|ft)\b"): (0.3048, 30.48, 0.0929),
-    re.compile(r"(?i)\binch"): (2.54, 25.4),
-    re.compile(r"(?i)\b(pounds?|lbs?)\b"): (0.4536,),
-    re.compile(r"(?i)\b(yards?|acres?|gallons?)\b"): (0.9144, 0.4047, 3.785),
-}
+# A translator may give a measure in other units: words that are quickly looked for, their pattern, and the factors.
+_UNITS = (
+    (("mile", "mph"), re.compile(r"\b(miles?|mph)\b"), (1.609, 0.447)),
+    (("feet", "foot", "ft"), re.compile(r"\b(f[eo]{2}t|ft)\b"), (0.3048, 30.48, 0.0929)),
+    (("inch",), re.compile(r"\binch"), (2.54, 25.4)),
+    (("pound", "lb"), re.compile(r"\b(pounds?|lbs?)\b"), (0.4536,)),
+    (("yard", "acre", "gallon"), re.compile(r"\b(yards?|acres?|gallons?)\b"), (0.9144, 0.4047, 3.785)),
+)
+_FAHRENHEIT = re.compile(r"[\d°] ?f\b")
 _MOST_NUMBERS = 64  # of a text, that are compared
 _SMALL = 20  # up to here, and in round tens, one side may well use a word
 
@@ -47,8 +48,7 @@ class NumberCounts(NamedTuple):
     small_right: int
 
 
-@dataclass(frozen=True)
-class _Number:
+class _Number(NamedTuple):
     groups: tuple[int, ...]  # as in a date, a time or a version
     values: frozenset[float]  # as one amount: `1,000` is a thousand or one
     is_date: bool
@@ -63,30 +63,48 @@ def _values(groups: Sequence[str]) -> frozenset[float]:
     return frozenset(values)
 
 
+@lru_cache(maxsize=1 << 14)
+def _number(written: str, is_before_date_sign: bool) -> _Number:
+    groups = [group[:30] for group in _SEPARATOR.split(written)[:10]]
+    values = _values(groups)
+    return _Number(tuple(map(int, groups)), values, is_before_date_sign or (len(groups) == 3 and not values))
+
+
 def _numbers(text: str) -> list[_Number]:
-    numbers = []
-    for match in islice(_NUMBER.finditer(text), _MOST_NUMBERS):
-        groups = [group[:30] for group in _SEPARATOR.split(match[0])[:10]]
-        values = _values(groups)
-        is_date = (len(groups) == 3 and not values) or bool(_DATE_SIGN.match(text, match.end()))
-        numbers.append(_Number(tuple(map(int, groups)), values, is_date))
-    return numbers
+    matches = islice(_NUMBER.finditer(text), _MOST_NUMBERS)
+    return [_number(match[0], bool(_DATE_SIGN.match(text, match.end()))) for match in matches]
 
 
 class _Leeway:
-    """The ways in which this pair's texts allow one amount to be written as another."""
+    """The ways in which this pair's texts allow one amount to be written as another. Each is looked for when needed."""
 
     def __init__(self, both: str) -> None:
-        self._least_power = 1 if _SCALE_SIGN.search(both) else 3
-        self._has_hours = bool(_TWELVE_HOURS.search(both))
-        self._factors = [factor for unit, factors in _UNITS.items() if unit.search(both) for factor in factors]
-        self._has_fahrenheit = bool(re.search(r"(?i)fahrenheit|[\d°] ?F\b", both))
+        self._both = both
+
+    @cached_property
+    def _has_scale_sign(self) -> bool:
+        return bool(_SCALE_SIGN.search(self._both))
+
+    @cached_property
+    def _has_hours(self) -> bool:
+        return bool(_TWELVE_HOURS.search(self._both))
+
+    @cached_property
+    def _factors(self) -> list[float]:
+        text = self._both.lower()
+        hinted = [(unit, factors) for words, unit, factors in _UNITS for word in words if word in text]
+        return [factor for unit, factors in hinted if unit.search(text) for factor in factors]
+
+    @cached_property
+    def _has_fahrenheit(self) -> bool:
+        text = self._both.lower()
+        return "fahrenheit" in text or bool(_FAHRENHEIT.search(text))
 
     def same_group(self, first: float, second: float) -> bool:
         small, large = sorted((first, second))
         is_short_year = 1900 <= large < 2100 and large % 100 == small
         is_century = 10 <= small <= 21 and large == 100 * (small - 1)
-        is_afternoon = self._has_hours and large <= 24 and large - small == 12
+        is_afternoon = large <= 24 and large - small == 12 and self._has_hours
         return small == large or is_short_year or is_century or is_afternoon
 
     def same_amount(self, first: float, second: float) -> bool:
@@ -94,23 +112,33 @@ class _Leeway:
         if small <= 0:
             return False
         power = math.log10(large / small)
-        if abs(power - round(power)) < 1e-9 and round(power) >= self._least_power:
+        if abs(power - round(power)) < 1e-9 and (power > 2.5 or (power > 0.5 and self._has_scale_sign)):
             return True  # one side says "million"
-        converted = [
-            (value * factor, other) for value, other in ((small, large), (large, small)) for factor in self._factors
-        ]
-        if self._has_fahrenheit:
-            converted.append(((large - 32) / 1.8, small))
-        return any(abs(value - other) <= 0.08 * other for value, other in converted)
+        if _is_near((large - 32) / 1.8, small) and self._has_fahrenheit:
+            return True
+        return any(_is_near(small * factor, large) or _is_near(large * factor, small) for factor in self._factors)
+
+    def same_number(self, first: _Number, second: _Number) -> bool:
+        return any(self.same_amount(x, y) for x in first.values for y in second.values)
 
 
-def _pair_off(left: list[Any], right: list[Any], is_same: Callable[[Any, Any], bool]) -> int:
-    """Take what has a partner out of both lists. Returns how many of the left did."""
-    left_rest = [item for item in left if not any(is_same(item, other) for other in right)]
-    right[:] = [other for other in right if not any(is_same(item, other) for item in left)]
-    paired = len(left) - len(left_rest)
-    left[:] = left_rest
-    return paired
+def _is_near(value: float, other: float) -> bool:
+    return abs(value - other) <= 0.08 * other
+
+
+def _written_otherwise(numbers: Sequence[_Number], others: Sequence[_Number]) -> list[_Number]:
+    """Those for which no other has the same groups of digits, or the same value."""
+    groups = {other.groups for other in others}
+    values = {value for other in others for value in other.values}
+    return [number for number in numbers if number.groups not in groups and values.isdisjoint(number.values)]
+
+
+def _unconverted(left: list[_Number], right: list[_Number], leeway: _Leeway) -> tuple[list[_Number], list[_Number]]:
+    """Each side's numbers that are none of the other's in another scale or unit."""
+    same = [(first, second) for first in left for second in right if leeway.same_number(first, second)]
+    left_same = {first for first, _ in same}
+    right_same = {second for _, second in same}
+    return [first for first in left if first not in left_same], [second for second in right if second not in right_same]
 
 
 def _lone(numbers: Sequence[_Number], others: Sequence[_Number], leeway: _Leeway) -> list[int]:
@@ -137,13 +165,12 @@ def _is_small(number: int) -> bool:
 def compare_numbers(left: str, right: str) -> NumberCounts:
     all_left = _numbers(left)
     all_right = _numbers(right)
-    left_rest = list(all_left)
-    right_rest = list(all_right)
-    _pair_off(left_rest, right_rest, lambda a, b: a.groups == b.groups or bool(a.values & b.values))
+    left_rest = _written_otherwise(all_left, all_right)
+    right_rest = _written_otherwise(all_right, all_left)
     if not left_rest and not right_rest:
         return NumberCounts(len(all_left), 0, 0, 0, 0)
     leeway = _Leeway(f"{left} {right}")
-    _pair_off(left_rest, right_rest, lambda a, b: any(leeway.same_amount(x, y) for x in a.values for y in b.values))
+    left_rest, right_rest = _unconverted(left_rest, right_rest, leeway)
     lone_left = _lone(left_rest, all_right, leeway)
     lone_right = _lone(right_rest, all_left, leeway)
     small = sum(map(_is_small, lone_left)), sum(map(_is_small, lone_right))
@@ -159,39 +186,56 @@ def _digit_values() -> Array:
     return values
 
 
+@inlined
+def _digit_groups(data: Array, start: int, stop: int, values: Array) -> tuple[int, Any]:
+    """How many groups of digits a text has, and a hash of them in any order."""
+    may_have_digit = False
+    for i in range(start, stop):
+        byte = data[np.uint64(i)]
+        may_have_digit |= ((byte >= 0x30) & (byte <= 0x39)) | ((byte >= 0xD9) & (byte <= 0xE1)) | (byte == 0xEF)
+    count = 0
+    total = np.uint64(0)
+    state = BASIS
+    i = start
+    while may_have_digit and i <= stop:
+        code, size = decode(data, i, stop) if i < stop else (32, 1)
+        digit = values[np.uint64(code)] if code < len(values) else -1
+        if digit >= 0:
+            state = absorb(state, digit + 1)
+        elif state != BASIS:
+            count += 1
+            total += finish(state)
+            state = BASIS
+        i += size
+    return count, total
+
+
 @kernel
-def _digit_groups(data: Array, bounds: Array, values: Array) -> tuple[Array, Array]:
-    """For each text, how many groups of digits it has, and a hash of them in any order."""
-    counts = np.zeros(len(bounds) - 1, np.int64)
-    hashes = np.zeros(len(bounds) - 1, np.uint64)
+def _differing_digits(
+    left: Array, left_bounds: Array, right: Array, right_bounds: Array, values: Array, counts: Array
+) -> Array:
+    """The rows whose sides' digits differ. All the numbers of the others are counted as shared."""
+    differs = np.empty(len(counts), np.bool_)
     for row in range(len(counts)):
-        stop = bounds[row + 1]
-        state = BASIS
-        i = bounds[row]
-        while i <= stop:
-            code, size = decode(data, i, stop) if i < stop else (32, 1)
-            digit = values[code] if code < len(values) else -1
-            if digit >= 0:
-                state = absorb(state, digit + 1)
-            elif state != BASIS:
-                counts[row] += 1
-                hashes[row] += finish(state)
-                state = BASIS
-            i += size
-    return counts, hashes
+        counts[row, 0], left_hash = _digit_groups(left, left_bounds[row], left_bounds[row + 1], values)
+        differs[row] = left_hash != _digit_groups(right, right_bounds[row], right_bounds[row + 1], values)[1]
+    return np.flatnonzero(differs)
+
+
+def _text(texts: Utf8, row: int) -> str:
+    return str(texts.data[texts.bounds[row] : texts.bounds[row + 1]].data, "utf-8", "replace")
+
+
+def count_numbers(left: Utf8, right: Utf8) -> Array:
+    """(pairs, NumberCounts). Only a pair whose digits differ is looked at closely."""
+    counts = np.zeros((len(left.bounds) - 1, len(NumberCounts._fields)), np.int64)
+    if differing := _differing_digits(*left, *right, _digit_values(), counts).tolist():
+        counts[differing] = [compare_numbers(_text(left, row), _text(right, row)) for row in differing]
+    return counts
 
 
 def number_counts(pairs: Pairs) -> Array:
-    """(pairs, NumberCounts). Only a pair whose digits differ is looked at closely."""
-    left_counts, left_hashes = _digit_groups(*string_buffers(pairs.left), _digit_values())
-    right_hashes = _digit_groups(*string_buffers(pairs.right), _digit_values())[1]
-    counts = np.zeros((len(pairs), len(NumberCounts._fields)), np.int64)
-    counts[:, 0] = left_counts
-    differing = np.flatnonzero(left_hashes != right_hashes)
-    if len(differing):
-        left, right = (side.to_pylist() for side in pairs.take(differing).sides)
-        counts[differing] = [compare_numbers(a or "", b or "") for a, b in zip(left, right, strict=True)]
-    return counts
+    return count_numbers(string_buffers(pairs.left), string_buffers(pairs.right))
 
 
 def numbers_conflict(counts: Array) -> Array:

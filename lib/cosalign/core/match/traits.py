@@ -6,9 +6,9 @@ from functools import cache
 
 import numpy as np
 
-from cosalign.core.embed.table import Entries, Table
+from cosalign.core.embed.table import Entries, Utf8Table
 from cosalign.core.match.word_odds import FUNCTION, NAME, NEW_NAME, NUMBER, RARE, SCARCE
-from cosalign.core.runtime.arrays import Array, Strings, string_buffers
+from cosalign.core.runtime.arrays import Array, Floats, Strings, Utf8
 from cosalign.core.runtime.hashing import SortedKeys, hash_strings
 from cosalign.core.runtime.jit import kernel
 from cosalign.core.text.characters import SIGN, decode
@@ -24,7 +24,7 @@ KIND, SIGN_KIND, CASE = range(3)
 _TRAITS = 3
 
 
-class TraitsTable(Table):
+class TraitsTable(Utf8Table):
     """What is known of a word apart from its vector. As a table, it is cached as word vectors are."""
 
     def __init__(self, keys: Array, kinds: Array, classes: Array) -> None:
@@ -39,14 +39,14 @@ class TraitsTable(Table):
     def lists(self, words: Strings) -> Array:
         return np.asarray(self._index.find(hash_strings(fold(words))) >= 0)
 
-    def entries(self, words: Strings) -> Entries:
-        folded = fold(words)
-        traits = np.ones((len(words), self.width), np.float32)
+    def entries_of_utf8(self, words: Utf8) -> Entries:
+        folded = fold.utf8(words)
         kinds = self._kinds[self._index.find(hash_strings(folded))]
-        _traits(
-            *string_buffers(words), *string_buffers(folded), kinds, self._classes, _case_table(), _sign_table(), traits
-        )
-        return Entries(np.arange(len(words)), lambda out: np.copyto(out, traits))
+
+        def write(out: Floats) -> None:
+            _traits(*words, *folded, kinds, self._classes, _case_table(), _sign_table(), out)
+
+        return Entries(np.arange(len(kinds)), write)
 
 
 @cache
@@ -99,20 +99,23 @@ _MARKS = 9
 
 
 @kernel
-def read_traits(traits: Array, rows: Array, offsets: Array) -> tuple[Array, Array, Array]:
-    """Each token's kind, whether it is a word at all, and each text's marks."""
+def read_traits(
+    traits: Array, rows: Array, offsets: Array, stops: Array, has_vector: Array
+) -> tuple[Array, Array, Array]:
+    """The positions of the tokens that are words, the kind of each, and each text's marks."""
+    positions = np.empty(len(rows), np.int64)
     kinds = np.empty(len(rows), np.uint8)
-    is_word = np.empty(len(rows), np.bool_)
+    count = 0
     marks = np.zeros((len(offsets) - 1, _MARKS), np.int32)
     for text in range(len(marks)):
         ending = NO_SIGN
         words = 0
         marks[text, FIRST_CASE] = CASELESS
         for token in range(offsets[text], offsets[text + 1]):
-            kind = int(traits[rows[token], KIND])
-            sign = int(traits[rows[token], SIGN_KIND])
-            case = int(traits[rows[token], CASE])
-            is_word[token] = sign == NO_SIGN
+            row = np.uint32(rows[token])
+            kind = int(traits[row, KIND])
+            sign = int(traits[row, SIGN_KIND])
+            case = int(traits[row, CASE])
             if sign == NO_SIGN:
                 starts_sentence = not words or (FULL_STOP <= ending <= EXCLAMATION and case != LOWER and kind != NUMBER)
                 if case == CAPITAL and kind != FUNCTION and (not starts_sentence or kind == RARE):
@@ -127,6 +130,10 @@ def read_traits(traits: Array, rows: Array, offsets: Array) -> tuple[Array, Arra
             marks[text, QUESTIONS] |= sign == QUESTION
             if COLON <= sign <= QUOTE:
                 marks[text, COLONS + sign - COLON] += 1
-            kinds[token] = kind
+            # A run of unspaced characters that has no vector is no word.
+            is_run = token + 1 < len(rows) and stops[token] == stops[token + 1]
+            positions[count] = token
+            kinds[count] = kind
+            count += (sign == NO_SIGN) & (has_vector[token] | (not is_run))
         marks[text, ENDING] = ending
-    return kinds, is_word, marks
+    return positions[:count], kinds[:count], marks

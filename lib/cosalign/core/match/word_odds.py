@@ -47,7 +47,7 @@ class BestMatches:
 
     def cells(self, edges: Floats) -> Array:
         """Each word's place in a table of odds."""
-        return _cells(self.offsets, self.kinds, self.cosines, np.searchsorted(LENGTHS, self.other_lengths), edges)
+        return _cells(self.offsets, self.kinds, self.cosines, LENGTHS.searchsorted(self.other_lengths), edges)
 
 
 @kernel

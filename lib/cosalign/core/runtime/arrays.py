@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +16,13 @@ Strings: TypeAlias = pa.Array
 
 CHUNK_ROWS = 2048
 _CHUNK_BYTES = 1 << 19
+_WIDE_TYPES = (pa.large_string().id, pa.large_binary().id)
 
 
 def frozen(array: Array) -> Array:
     """A read-only view, so that mapped and in-memory arrays share one compiled kernel."""
     view = np.asarray(array).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
@@ -38,17 +39,27 @@ def one_chunk(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column
 
 
-def string_buffers(strings: Strings) -> tuple[Array, Array]:
-    """The bytes of Arrow strings, not copied, and their int64 offsets. A null is an empty string."""
+class Utf8(NamedTuple):
+    """Strings as kernels take them: string `i` is `data[bounds[i] : bounds[i + 1]]`."""
+
+    data: Array  # read-only
+    bounds: Array  # int64
+
+
+def string_buffers(strings: Strings | Utf8) -> Utf8:
+    """The bytes of Arrow strings, not copied. A null is an empty string."""
+    if isinstance(strings, Utf8):
+        return strings
     strings = one_chunk(strings)
-    if not len(strings):
-        return frozen(np.zeros(0, np.uint8)), np.zeros(1, np.int64)
+    count = len(strings)
+    if not count:
+        return Utf8(np.frombuffer(b"", np.uint8), np.zeros(1, np.int64))
     if strings.null_count:
         strings = strings.fill_null("")
     _, offsets, data = strings.buffers()
-    wide = pa.types.is_large_string(strings.type) or pa.types.is_large_binary(strings.type)
-    bounds = np.frombuffer(offsets, np.int64 if wide else np.int32, strings.offset + len(strings) + 1)
-    return frozen(np.frombuffer(data or b"", np.uint8)), bounds[strings.offset :].astype(np.int64)
+    size = 8 if strings.type.id in _WIDE_TYPES else 4
+    bounds = np.frombuffer(offsets, np.int64 if size == 8 else np.int32, count + 1, size * strings.offset)
+    return Utf8(np.frombuffer(memoryview(data or b"").toreadonly(), np.uint8), bounds.astype(np.int64))
 
 
 def make_strings(data: Array | bytes, offsets: Array) -> Strings:
@@ -58,8 +69,12 @@ def make_strings(data: Array | bytes, offsets: Array) -> Strings:
 
 def offsets_of(lengths: Array) -> Array:
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
     return offsets
+
+
+def lengths_of(offsets: Array) -> Array:
+    return np.asarray(offsets[1:] - offsets[:-1])
 
 
 def spans(count: int, size: int) -> Iterator[slice]:
@@ -99,6 +114,8 @@ def groups(labels: Array) -> Iterator[tuple[int, Array]]:
 
 def chunks(*columns: Strings, rows: int = CHUNK_ROWS) -> Iterator[slice]:
     """Runs of rows whose tokens and vectors stay in the processor's cache from one kernel to the next."""
+    if len(columns[0]) == 1:
+        return iter([slice(0, 1)])
     offsets = np.sum([string_buffers(texts)[1] for texts in columns], axis=0)
     return bounded_spans(offsets, rows, _CHUNK_BYTES)
 

@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from cosalign.core.runtime.arrays import Array, Strings, frozen, string_buffers
-from cosalign.core.runtime.jit import inlined, kernel
+from cosalign.core.runtime.arrays import Array, Strings, Utf8, frozen, string_buffers
+from cosalign.core.runtime.jit import bare_kernel, inlined, kernel
+from cosalign.core.runtime.simd import prefetch
 
 BASIS = np.uint64(0xCBF29CE484222325)
 MISSING = -1
+_AHEAD = 16  # keys between the one that is looked up and the one whose place is fetched
 
 
 @inlined
@@ -52,7 +54,7 @@ def _hash_strings(data: Array, offsets: Array) -> Array:
     return out
 
 
-def hash_strings(strings: Strings) -> Array:
+def hash_strings(strings: Strings | Utf8) -> Array:
     return _hash_strings(*string_buffers(strings))
 
 
@@ -79,40 +81,65 @@ def _slot(slots: Array, key: Any) -> Any:
     return slot
 
 
-@kernel
-def _get(slots: Array, keys: Array) -> Array:
-    out = np.empty(len(keys), np.int32)
+@inlined
+def _fetch_slot(slots: Array, keys: Array, i: int) -> None:
+    prefetch(slots, 2 * np.int64(keys[np.uint64(min(i, len(keys) - 1))] & np.uint64(len(slots) - 1)))
+
+
+@bare_kernel
+def _get(slots: Array, keys: Array, out: Array) -> int:
+    missing = 0
     for i in range(len(keys)):
+        _fetch_slot(slots, keys, i + _AHEAD)
         slot = _slot(slots, keys[i])
         out[i] = np.int64(slots[slot, 1]) - 1 if slots[slot, 0] == keys[i] else MISSING
-    return out
+        missing += out[i] == MISSING
+    return missing
 
 
-@kernel
+@bare_kernel
 def _put(slots: Array, keys: Array, values: Array) -> None:
     for i in range(len(keys)):
+        _fetch_slot(slots, keys, i + _AHEAD)
         slot = _slot(slots, keys[i])
         slots[slot, 0] = keys[i]
         slots[slot, 1] = values[i] + 1
 
 
+@bare_kernel
+def _move(slots: Array, larger: Array) -> None:
+    for i in range(len(slots)):
+        if slots[i, 1]:
+            slot = _slot(larger, slots[i, 0])
+            larger[slot, 0] = slots[i, 0]
+            larger[slot, 1] = slots[i, 1]
+
+
 class HashMap:
-    """Hashes to non-negative int32, for at most `capacity` keys. `get` may run while one thread calls `put`."""
+    """Hashes to non-negative int32. `get` may run while one thread calls `put`."""
 
-    def __init__(self, capacity: int) -> None:
-        self._slots = np.zeros((1 << (2 * capacity).bit_length(), 2), np.uint64)
+    def __init__(self) -> None:
+        self._slots = np.zeros((1 << 12, 2), np.uint64)  # a key, and its value plus one
+        self._count = 0
 
-    def get(self, keys: Array) -> Array:
-        return _get(self._slots, keys)
+    def get(self, keys: Array) -> tuple[Array, int]:
+        """Each key's value or MISSING, and how many are missing."""
+        values = np.empty(len(keys), np.int32)
+        return values, _get(self._slots, keys, values)
 
     def put(self, keys: Array, values: Array) -> None:
-        _put(self._slots, keys, values.astype(np.int64))
+        self._count += len(keys)
+        if 2 * self._count > len(self._slots):
+            larger = np.zeros((1 << (4 * self._count).bit_length(), 2), np.uint64)
+            _move(self._slots, larger)
+            self._slots = larger
+        _put(self._slots, keys, values)
 
 
 @kernel
 def number_distinct(keys: Array) -> tuple[Array, Array]:
     """Number the distinct keys as they first appear: (each key's number, each number's first position)."""
-    size = 1024
+    size = 16
     while size < 2 * len(keys):
         size *= 2
     slots = np.full(size, MISSING, np.int32)
@@ -132,29 +159,61 @@ def number_distinct(keys: Array) -> tuple[Array, Array]:
 
 
 @inlined
-def position_of(sorted_keys: Array, directory: Array, key: Any) -> int:
-    """`directory` says where the keys with each value of the highest bits begin."""
-    bucket = np.int64(key >> np.uint64(48))
-    position = MISSING
-    for candidate in range(directory[bucket], directory[bucket + 1]):
-        position = candidate if sorted_keys[candidate] == key else position
-    return position
+def _bucket(key: Any, buckets: int) -> Any:
+    return (key >> np.uint64(32)) * np.uint64(buckets) >> np.uint64(32)
+
+
+@inlined
+def position_of(sorted_keys: Array, directory: Array, key: Any) -> Any:
+    """`directory` says where each equal share of the range of hashes begins. A share holds about one key."""
+    count = np.uint64(len(sorted_keys))
+    one = np.uint64(1)
+    at = np.uint64(directory[_bucket(key, len(directory))])
+    if at + np.uint64(2) < count:
+        # How far on the key lies cannot be predicted, so the usual steps are taken without a branch.
+        at += np.uint64(sorted_keys[at] < key) + np.uint64(sorted_keys[at + one] < key)
+    while at < count and sorted_keys[at] < key:
+        at += one
+    return np.int64(at) if at < count and sorted_keys[at] == key else MISSING
+
+
+@inlined
+def fetch_bucket(directory: Array, key: Any) -> None:
+    """The first of two steps that get ready for `position_of`."""
+    prefetch(directory, np.int64(_bucket(key, len(directory))))
+
+
+@inlined
+def fetch_key(sorted_keys: Array, directory: Array, key: Any) -> None:
+    prefetch(sorted_keys, directory[_bucket(key, len(directory))])
 
 
 @kernel
-def _find(sorted_keys: Array, directory: Array, keys: Array) -> Array:
-    out = np.empty(len(keys), np.int32)
+def _directory(sorted_keys: Array) -> Array:
+    directory = np.zeros(len(sorted_keys) + 2, np.int32)
+    for key in sorted_keys:
+        directory[_bucket(key, len(directory) - 1) + np.uint64(1)] += 1
+    for bucket in range(1, len(directory)):
+        directory[bucket] += directory[bucket - 1]
+    return directory[:-1]
+
+
+@bare_kernel
+def _find(sorted_keys: Array, directory: Array, keys: Array, out: Array) -> None:
     for i in range(len(keys)):
+        if i + 2 * _AHEAD < len(keys):
+            fetch_bucket(directory, keys[np.uint64(i + 2 * _AHEAD)])
+            fetch_key(sorted_keys, directory, keys[np.uint64(i + _AHEAD)])
         out[i] = position_of(sorted_keys, directory, keys[i])
-    return out
 
 
 class SortedKeys:
-    """Positions in a sorted array of hashes, which may be memory-mapped; ready at once at any size."""
+    """Positions in a sorted array of hashes, which may be memory-mapped."""
 
     def __init__(self, keys: Array) -> None:
-        starts = np.searchsorted(keys, np.arange(1 << 16, dtype=np.uint64) << np.uint64(48))
-        self.arrays = frozen(keys), np.append(starts, len(keys))
+        self.arrays = frozen(keys), _directory(frozen(keys))
 
     def find(self, keys: Array) -> Array:
-        return _find(*self.arrays, keys)
+        positions = np.empty(len(keys), np.int32)
+        _find(*self.arrays, keys, positions)
+        return positions

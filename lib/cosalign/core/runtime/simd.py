@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,22 @@ from numba.extending import intrinsic
 
 from cosalign.core.runtime.jit import inlined
 
+_AHEAD = 32  # rows between the one that is summed and the one that is asked for
+
+
+def _ask_for(builder: Any, address: Any) -> None:
+    byte_pointer = ir.IntType(8).as_pointer()
+    int32 = ir.IntType(32)
+    signature = ir.FunctionType(ir.VoidType(), [byte_pointer, int32, int32, int32])
+    call = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(call, [builder.bitcast(address, byte_pointer), int32(0), int32(3), int32(1)])
+
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
     """Ask for the cache line of element `index` of the flattened array."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        byte_pointer = ir.IntType(8).as_pointer()
-        int32 = ir.IntType(32)
-        address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        signature = ir.FunctionType(ir.VoidType(), [byte_pointer, int32, int32, int32])
-        call = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        builder.call(call, [builder.bitcast(address, byte_pointer), int32(0), int32(3), int32(1)])
+        _ask_for(builder, builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]]))
         return context.get_dummy_value()
 
     return types.void(array, types.intp), generate
@@ -45,40 +51,61 @@ def _differing_bits(_: Any, first: Any, first_at: Any, second: Any, second_at: A
     return types.int64(first, types.intp, second, types.intp), generate
 
 
-def _dot_block(_: Any, left: Any, left_rows: Any, right: Any, right_rows: Any) -> Any:
+def _totals_of_four(builder: Any, vectors: Sequence[Any]) -> list[Any]:
+    """The sum of each vector's 8 lanes. Done together, that takes half the shuffles."""
+
+    def add_lanes(first: Any, second: Any, some: list[int], others: list[int]) -> Any:
+        masks = (ir.VectorType(ir.IntType(32), len(lanes))(lanes) for lanes in (some, others))
+        return builder.fadd(*(builder.shuffle_vector(first, second, mask) for mask in masks))
+
+    even = [0, 2, 8, 10, 4, 6, 12, 14]
+    odd = [lane + 1 for lane in even]
+    first_two = add_lanes(vectors[0], vectors[1], even, odd)
+    last_two = add_lanes(vectors[2], vectors[3], even, odd)
+    halves = add_lanes(first_two, last_two, even, odd)
+    totals = add_lanes(halves, halves, [0, 1, 2, 3], [4, 5, 6, 7])
+    return [builder.extract_element(totals, ir.IntType(32)(lane)) for lane in range(4)]
+
+
+def _dot_block(_: Any, left: Any, left_rows: Any, right: Any, right_rows: Any, later_rows: Any) -> Any:
     """The dot products of 4 float32 rows with 3, over as many whole blocks of 8 columns as there are.
 
-    Twelve sums and their operands just fill AVX2's registers.
+    Twelve sums and their operands just fill AVX2's registers. Meanwhile `later_rows`, one of each matrix, are fetched.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         floats = ir.VectorType(ir.FloatType(), 8)
         starts = []
-        for at in (0, 2):
+        later_starts = []
+        for at, later in zip((0, 2), cgutils.unpack_tuple(builder, args[4]), strict=True):
             matrix = context.make_array(signature.args[at])(context, builder, args[at])
             width = builder.extract_value(matrix.shape, 1)
             rows = cgutils.unpack_tuple(builder, args[at + 1])
             starts.append([builder.gep(matrix.data, [builder.mul(row, width)]) for row in rows])
+            later_starts.append(builder.gep(matrix.data, [builder.mul(later, width)]))
         sums = [cgutils.alloca_once(builder, floats) for _ in range(12)]
         for total in sums:
             builder.store(floats(None), total)
         with cgutils.for_range(builder, builder.sdiv(width, width.type(8))) as loop:
             column = builder.mul(loop.index, width.type(8))
-            seconds = [_load_floats(builder, builder.gep(start, [column]), 8, False) for start in starts[1]]
+            for start in later_starts:
+                _ask_for(builder, builder.gep(start, [column]))
+            seconds = [_load_floats(builder, builder.gep(start, [column]), 8) for start in starts[1]]
             for i, start in enumerate(starts[0]):
-                first = _load_floats(builder, builder.gep(start, [column]), 8, False)
+                first = _load_floats(builder, builder.gep(start, [column]), 8)
                 for total, second in zip(sums[3 * i :], seconds, strict=False):
-                    term = builder.fmul(first, second, flags=["contract"])
-                    builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
-        add_type = ir.FunctionType(floats.element, [floats.element, floats])
-        add = cgutils.get_or_insert_function(builder.module, add_type, "llvm.vector.reduce.fadd.v8f32")
-        products = [
-            builder.call(add, [floats.element(0), builder.load(total)], fastmath=["reassoc", "nsz"]) for total in sums
-        ]
+                    _add_product(builder, total, first, second)
+        lanes = [builder.load(total) for total in sums]
+        products = [product for at in (0, 4, 8) for product in _totals_of_four(builder, lanes[at : at + 4])]
         return context.make_tuple(builder, signature.return_type, products)
 
-    rows = types.UniTuple(types.intp, 4), types.UniTuple(types.intp, 3)
-    return types.UniTuple(types.float32, 12)(left, rows[0], right, rows[1]), generate
+    four, three, two = (types.UniTuple(types.intp, count) for count in (4, 3, 2))
+    return types.UniTuple(types.float32, 12)(left, four, right, three, two), generate
+
+
+def _add_product(builder: Any, total: Any, first: Any, second: Any) -> None:
+    term = builder.fmul(first, second, flags=["contract"])
+    builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
 
 
 def _splat(builder: Any, value: Any, lanes: int) -> Any:
@@ -87,19 +114,44 @@ def _splat(builder: Any, value: Any, lanes: int) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(int32, lanes)(None))
 
 
-def _load_floats(builder: Any, address: Any, lanes: int, half: bool) -> Any:
+def _add_signs(_: Any, out: Any, at: Any, bits: Any, size: Any) -> Any:
+    """`out[at + j] += size if bit j is set else -size`, for 32 float32 values."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        words = ir.VectorType(ir.IntType(32), 32)
+        address = builder.gep(context.make_array(out)(context, builder, args[0]).data, [args[1]])
+        bit_of_lane = builder.and_(_splat(builder, args[2], 32), words([1 << lane for lane in range(32)]))
+        sizes = _splat(builder, args[3], 32)
+        signed = builder.select(builder.icmp_unsigned("==", bit_of_lane, words(None)), builder.fneg(sizes), sizes)
+        total = builder.fadd(_load_floats(builder, address, 32), signed)
+        builder.store(total, builder.bitcast(address, total.type.as_pointer()), align=4)
+        return context.get_dummy_value()
+
+    if out.dtype != types.float32 or out.layout != "C":
+        return None
+    return types.void(out, types.intp, types.uint32, types.float32), generate
+
+
+def _load_floats(builder: Any, address: Any, lanes: int) -> Any:
+    return builder.load(builder.bitcast(address, ir.VectorType(ir.FloatType(), lanes).as_pointer()), align=4)
+
+
+def _load_halves(context: Any, builder: Any, address: Any, lanes: int) -> Any:
+    """float16 as float32: by the processor's own instruction, or else by integer operations."""
     floats = ir.VectorType(ir.FloatType(), lanes)
-    if not half:
-        return builder.load(builder.bitcast(address, floats.as_pointer()), align=4)
-    # float16 is widened with integer operations, which every processor has.
-    words = ir.VectorType(ir.IntType(32), lanes)
     bits = builder.load(builder.bitcast(address, ir.VectorType(ir.IntType(16), lanes).as_pointer()), align=2)
+    if "+f16c" in context.codegen().magic_tuple()[2]:
+        return builder.fpext(builder.bitcast(bits, ir.VectorType(ir.HalfType(), lanes)), floats)
+    words = ir.VectorType(ir.IntType(32), lanes)
     moved = builder.and_(builder.shl(builder.sext(bits, words), words([13] * lanes)), words([0x8FFFE000] * lanes))
     return builder.fmul(builder.bitcast(moved, floats), floats([2.0**112] * lanes))
 
 
-def _block_sum(lanes: int) -> Any:
-    """Sums `lanes` columns in registers: numba's own loops store the running sum after every row."""
+def _block_sum(lanes: int, sums: int = 1, looks_ahead: bool = False) -> Any:
+    """Sums `lanes` columns in registers: numba's own loops store the running sum after every row.
+
+    Each further sum takes its weights from `hi` places further on, and is stored a row further on.
+    """
 
     def define(_: Any, out: Any, at: Any, matrix: Any, column: Any, rows: Any, weights: Any, lo: Any, hi: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -108,17 +160,35 @@ def _block_sum(lanes: int) -> Any:
             )
             floats = ir.VectorType(ir.FloatType(), lanes)
             width = builder.extract_value(source.shape, 1)
-            total = cgutils.alloca_once(builder, floats)
-            builder.store(floats(None), total)
+            integer = width.type
+            is_half = matrix.dtype == types.uint16
+
+            def block_of(index: Any) -> Any:
+                row = builder.sext(builder.load(builder.gep(indexes.data, [index])), integer)
+                return builder.gep(source.data, [builder.add(builder.mul(row, width), args[3])])
+
+            totals = [cgutils.alloca_once(builder, floats) for _ in range(sums)]
+            for total in totals:
+                builder.store(floats(None), total)
             with cgutils.for_range(builder, args[7], start=args[6]) as loop:
-                row = builder.sext(builder.load(builder.gep(indexes.data, [loop.index])), width.type)
-                address = builder.gep(source.data, [builder.add(builder.mul(row, width), args[3])])
-                values = _load_floats(builder, address, lanes, matrix.dtype == types.uint16)
-                factor = _splat(builder, builder.load(builder.gep(factors.data, [loop.index])), lanes)
-                term = builder.fmul(values, factor, flags=["contract"])
-                builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
-            address = builder.gep(target.data, [builder.add(args[1], args[3])])
-            builder.store(builder.load(total), builder.bitcast(address, floats.as_pointer()), align=4)
+                if looks_ahead:
+                    later = builder.add(loop.index, integer(_AHEAD))
+                    is_listed = builder.icmp_signed("<", later, indexes.nitems)
+                    later_block = block_of(builder.select(is_listed, later, loop.index))
+                    for line in range(0, lanes, 32 if is_half else 16):
+                        _ask_for(builder, builder.gep(later_block, [integer(line)]))
+                block = block_of(loop.index)
+                values = (
+                    _load_halves(context, builder, block, lanes) if is_half else _load_floats(builder, block, lanes)
+                )
+                for k, total in enumerate(totals):
+                    place = builder.add(loop.index, builder.mul(args[7], integer(k)))
+                    factor = _splat(builder, builder.load(builder.gep(factors.data, [place])), lanes)
+                    _add_product(builder, total, values, factor)
+            for k, total in enumerate(totals):
+                place = builder.add(builder.add(args[1], args[3]), builder.mul(width, integer(k)))
+                address = builder.bitcast(builder.gep(target.data, [place]), floats.as_pointer())
+                builder.store(builder.load(total), address, align=4)
             return context.get_dummy_value()
 
         fits = out.dtype == weights.dtype == types.float32 and rows.dtype == types.int32
@@ -130,11 +200,15 @@ def _block_sum(lanes: int) -> Any:
 
 
 prefetch = intrinsic(_prefetch)
+add_signs = intrinsic(_add_signs)
 dot_block = intrinsic(_dot_block)
 differing_bits = intrinsic(_differing_bits)
 _sum64 = _block_sum(64)
 _sum16 = _block_sum(16)
 _sum1 = _block_sum(1)
+_streamed_sum64 = _block_sum(64, looks_ahead=True)
+_streamed_two_sums32 = _block_sum(32, sums=2, looks_ahead=True)
+_two_sums1 = _block_sum(1, sums=2)
 
 
 @inlined
@@ -151,6 +225,29 @@ def weighted_sum(out: Any, at: int, matrix: Any, rows: Any, weights: Any, lo: in
     else:
         for column in range(width):
             _sum1(out, at, matrix, column, rows, weights, lo, hi)
+
+
+@inlined
+def streamed_sum(out: Any, at: int, matrix: Any, rows: Any, weights: Any, lo: int, hi: int) -> None:
+    """`weighted_sum` for a matrix that is too large for the cache. It fetches the rows that `rows` lists after `hi`."""
+    width = matrix.shape[1]
+    if width >= 64:
+        for column in range(0, width, 64):
+            _streamed_sum64(out, at, matrix, min(column, width - 64), rows, weights, lo, hi)
+    else:
+        weighted_sum(out, at, matrix, rows, weights, lo, hi)
+
+
+@inlined
+def two_streamed_sums(out: Any, at: int, matrix: Any, rows: Any, weights: Any, count: int) -> None:
+    """Of `matrix[rows[:count]]`, read once: by `weights[:count]`, and after it by `weights[count : 2 * count]`."""
+    width = matrix.shape[1]
+    if width >= 32:
+        for column in range(0, width, 32):
+            _streamed_two_sums32(out, at, matrix, min(column, width - 32), rows, weights, 0, count)
+    else:
+        for column in range(width):
+            _two_sums1(out, at, matrix, column, rows, weights, 0, count)
 
 
 @inlined

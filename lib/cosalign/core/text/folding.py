@@ -8,12 +8,12 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from cosalign.core.runtime.arrays import Array, Strings, make_strings, offsets_of, string_buffers
-from cosalign.core.runtime.jit import kernel
+from cosalign.core.runtime.arrays import Array, Strings, Utf8, frozen, make_strings, offsets_of, string_buffers
+from cosalign.core.runtime.jit import bare_kernel
 from cosalign.core.text.characters import decode
 
+_MOST_BYTES = 4  # that a table turns one character into
 _INVISIBLE = (0xAD, 0x34F, 0x61C, *range(0x200C, 0x2010), *range(0x202A, 0x202F), *range(0x2060, 0x206A), 0xFEFF)
 _SELECTORS = range(0xFE00, 0xFE10)
 # Hebrew and Arabic vowel points and the Arabic stretching stroke: writers may leave them all out.
@@ -43,34 +43,35 @@ def rewrite(words: Strings, change: Callable[[str], str]) -> Strings:
     return make_strings(changed[~breaks], offsets_of(np.diff(np.flatnonzero(breaks), prepend=-1) - 1))
 
 
-@kernel
-def _rewrite_simple(data: Array, bounds: Array, changed: Array, lengths: Array) -> tuple[Array, Array, Array]:
+@bare_kernel
+def _rewrite_simple(data: Array, bounds: Array, changed: Array, lengths: Array, out: tuple[Array, Array, Array]) -> int:
     """`changed[code]` holds the `lengths[code]` bytes that a character becomes; -1 if it cannot be changed alone.
 
-    Returns the words' new bytes and offsets, and which words have such a character.
+    `out` is the words' new bytes and offsets, and which words have such a character. Returns how many do.
     """
-    out = np.empty(changed.shape[1] * (bounds[-1] - bounds[0] + 1), np.uint8)
-    offsets = np.zeros(len(bounds), np.int64)
-    is_hard = np.zeros(len(bounds) - 1, np.bool_)
+    new_data, offsets, is_hard = out
     at = 0
+    hard_words = 0
     for word in range(len(is_hard)):
         i = bounds[word]
-        while i < bounds[word + 1]:
-            code, size = decode(data, i, bounds[word + 1])
-            if 0x4E00 <= code <= 0x9FFF:
-                for j in range(size):
-                    out[at + j] = data[i + j]
-                at += size
-            elif code < len(lengths) and lengths[code] >= 0 and (code != 32 or data[i] == 32):
-                for j in range(changed.shape[1]):
-                    out[at + j] = changed[code, j]
-                at += lengths[code]
+        stop = bounds[word + 1]
+        while i < stop:
+            code, size = decode(data, i, stop)
+            if code < len(lengths) and lengths[np.uint64(code)] >= 0 and (code != 32 or data[i] == 32):
+                for j in range(_MOST_BYTES):
+                    new_data[np.uint64(at + j)] = changed[np.uint64(code), j]
+                at += lengths[np.uint64(code)]
+            elif 0x4E00 <= code <= 0x9FFF:
+                for j in range(3):
+                    new_data[np.uint64(at + j)] = data[np.uint64(i + j)]
+                at += 3
             else:
                 is_hard[word] = True
+                hard_words += 1
                 break
             i += size
         offsets[word + 1] = at
-    return out[:at], offsets, is_hard
+    return hard_words
 
 
 class Rewriter:
@@ -80,8 +81,7 @@ class Rewriter:
     does it. Only other words go through Python.
     """
 
-    _SIMPLE = (*range(0x530), *range(0x1E00, 0x2070), *range(0x3000, 0x3020))
-    _MOST_BYTES = 4
+    _SIMPLE = (*range(0x530), *range(0x1E00, 0x2070), *range(0x3000, 0x3020), *range(0xFF01, 0xFF5F))
 
     def __init__(self, change: Callable[[str], str]) -> None:
         self._change = change
@@ -92,18 +92,27 @@ class Rewriter:
         results = self._change("\n".join(characters)).encode().split(b"\n")
         codes = np.array([ord(char) for char in characters])
         sizes = np.array([len(result) for result in results])
-        changed = np.zeros((self._SIMPLE[-1] + 1, self._MOST_BYTES), np.uint8)
-        changed[codes] = np.array(results, f"S{self._MOST_BYTES}").view(np.uint8).reshape(len(codes), -1)
+        changed = np.zeros((self._SIMPLE[-1] + 1, _MOST_BYTES), np.uint8)
+        changed[codes] = np.array(results, f"S{_MOST_BYTES}").view(np.uint8).reshape(len(codes), -1)
         lengths = np.full(len(changed), -1, np.int8)
-        lengths[codes] = np.where(sizes <= self._MOST_BYTES, sizes, -1)
+        lengths[codes] = np.where(sizes <= _MOST_BYTES, sizes, -1)
         return changed, lengths
 
+    def utf8(self, words: Strings | Utf8) -> Utf8:
+        data, bounds = string_buffers(words)
+        new_data = np.empty(_MOST_BYTES * (bounds[-1] - bounds[0] + 1), np.uint8)
+        offsets = np.zeros(len(bounds), np.int64)
+        is_hard = np.zeros(len(bounds) - 1, np.bool_)
+        if not _rewrite_simple(data, bounds, *self._table, (new_data, offsets, is_hard)):
+            return Utf8(frozen(new_data[: offsets[-1]]), offsets)
+        hard = np.flatnonzero(is_hard)
+        rewritten = rewrite(make_strings(data, bounds).take(hard), self._change)
+        order = np.arange(len(is_hard))
+        order[hard] = len(is_hard) + np.arange(len(hard))
+        return string_buffers(pa.concat_arrays([make_strings(new_data, offsets), rewritten]).take(order))
+
     def __call__(self, words: Strings) -> Strings:
-        data, offsets, is_hard = _rewrite_simple(*string_buffers(words), *self._table)
-        simple = make_strings(data, offsets)
-        if not is_hard.any():
-            return simple
-        return pc.replace_with_mask(simple, is_hard, rewrite(words.filter(is_hard), self._change))
+        return make_strings(*self.utf8(words))
 
 
 # NFKC, without invisible characters.

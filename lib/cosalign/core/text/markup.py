@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import html
 import re
+import string
 from collections.abc import Callable
+from functools import cache
 from html.entities import html5
 
 import numpy as np
@@ -21,6 +23,7 @@ _INLINE_NAMES = "a|abbr|b|big|bpt|cite|code|em|ept|font|g|i|kbd|mark|ph|s|small|
 _BLOCK_NAMES = "blockquote|body|br|center|dd|div|dl|dt|h[1-6]|hr|html|img|li|ol|p|pre|table|tbody|td|th|title|tr|ul"
 _INLINE_TAG = rf"(?i)<\s*/?\s*({_INLINE_NAMES}){_ATTRIBUTES}\s*/?\s*>|\[/?(b|i|u|url|quote|color|size)(=[^\]]*)?\]"
 _BLOCK_TAG = rf"(?i)\s*(<\s*/?\s*({_BLOCK_NAMES}){_ATTRIBUTES}\s*/?\s*>|<!--.*?-->)\s*"
+_WORD_CHARACTERS = string.ascii_letters + string.digits + "_"
 _NO_TEXT = "|".join(
     [
         rf"</?[a-zA-Z][\w:.-]*{_ATTRIBUTES}\s*/?>",  # any other tag
@@ -28,33 +31,44 @@ _NO_TEXT = "|".join(
         r"\$?\{+[^{}]{0,40}\}+|%(\d+\$|\(\w+\))?[sd@]\b|%\w+%|\B%\d\b|__\w+__",
     ]
 )
-_MAY_HOLD_NO_TEXT = r"[<{%@]|/ ?/|www\.|__"
+# Each match of that has one of these.
+_SIGNS_OF_NO_TEXT = "|".join(["<", "{", "@", "//", "/ ", "ww", "__", "%(", *(f"%{char}" for char in _WORD_CHARACTERS)])
+_SIGNS_OF_ANY = f"&|[|{_SIGNS_OF_NO_TEXT}"
 # UTF-8 that was read in a code page: a lead byte's letter, and then a sign that no word has there.
 _MAY_BE_MOJIBAKE = r"[Â-ðĂĹÎ-ÑРСГ√‚][\x{80}-\x{bf}€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸЂ-Џђ-џ§©]|Ã |‚Ä"
 _LOST_CHARACTER = r"\x{fffd}|ï¿½"
 
 
-def _rows_with_bytes(texts: Strings, signs: bytes) -> Array:
-    """A quick first look, since most text has no markup at all."""
-    data, offsets = string_buffers(texts)
-    is_sign = np.zeros(256, np.bool_)
-    is_sign[list(signs)] = True
-    return _rows_with(data, offsets, is_sign)
+@cache
+def _sign_table(signs: str) -> Array:
+    """By a byte and the next: whether one of the signs, of one or two ASCII characters each, starts there."""
+    is_sign = np.zeros((256, 256), np.bool_)
+    for sign in signs.encode().split(b"|"):
+        is_sign[tuple(sign)] = True
+    return is_sign.ravel()
 
 
 @kernel
-def _rows_with(data: Array, offsets: Array, is_sign: Array) -> Array:
-    out = np.zeros(len(offsets) - 1, np.bool_)
+def _mark_rows(data: Array, offsets: Array, is_sign: Array, out: Array) -> int:
     for row in range(len(out)):
         has_sign = False
-        for i in range(offsets[row], offsets[row + 1]):
-            has_sign |= is_sign[data[np.uint64(i)]]
+        following = np.uint64(0)
+        for i in range(offsets[row + 1] - 1, offsets[row] - 1, -1):
+            byte = np.uint64(data[np.uint64(i)])
+            has_sign |= is_sign[byte << np.uint64(8) | following]
+            following = byte
         out[row] = has_sign
-    return out
+    return int(out.sum())
 
 
 def _changed(texts: Strings, rows: Array, change: Callable[[Strings], Strings]) -> Strings:
     return pc.replace_with_mask(texts, rows, change(texts.filter(rows))) if rows.any() else texts
+
+
+def _changed_if_holding(texts: Strings, signs: str, change: Callable[[Strings], Strings]) -> Strings:
+    """A quick first look, since most text has no markup at all. `signs` are parted by `|`."""
+    rows = np.empty(len(texts), np.bool_)
+    return _changed(texts, rows, change) if _mark_rows(*string_buffers(texts), _sign_table(signs), rows) else texts
 
 
 def _in_python(change: Callable[[str], str]) -> Callable[[Strings], Strings]:
@@ -77,31 +91,34 @@ def _decode_entities(texts: Strings) -> Strings:
 
 
 def without_entities(texts: Strings) -> Strings:
-    return _changed(texts, _rows_with_bytes(texts, b"&"), _decode_entities)
+    return _changed_if_holding(texts, "&", _decode_entities)
 
 
-def _strip_markup(texts: Strings) -> Strings:
-    texts = _decode_entities(texts)
+def _strip_tags(texts: Strings) -> Strings:
     stripped = pc.replace_substring_regex(pc.replace_substring_regex(texts, _INLINE_TAG, ""), _BLOCK_TAG, " ")
     return pc.if_else(pc.equal(stripped, texts), texts, pc.utf8_trim_whitespace(stripped))
 
 
+def _strip_markup(texts: Strings) -> Strings:
+    return _changed_if_holding(without_entities(texts), "<|[", _strip_tags)
+
+
 def without_markup(texts: Strings) -> Strings:
     """With entities decoded, and without HTML's tags."""
-    return _changed(texts, _rows_with_bytes(texts, b"&<["), _strip_markup)
+    return _changed_if_holding(texts, "&|<|[", _strip_markup)
 
 
-def _strip_the_rest(texts: Strings) -> Strings:
-    texts = pc.replace_substring(_strip_markup(texts), " @-@ ", "-")
-    return _changed(
-        texts, holds(texts, _MAY_HOLD_NO_TEXT), lambda rest: pc.replace_substring_regex(rest, _NO_TEXT, " ")
-    )
+def _strip_no_text(texts: Strings) -> Strings:
+    return pc.replace_substring_regex(pc.replace_substring(texts, " @-@ ", "-"), _NO_TEXT, " ")
+
+
+def _strip_all(texts: Strings) -> Strings:
+    return _changed_if_holding(_strip_markup(texts), _SIGNS_OF_NO_TEXT, _strip_no_text)
 
 
 def bare_text(texts: Strings) -> Strings:
     """Only what a translator translates: no markup, placeholders or addresses, which a wrong pair may share too."""
-    rows = _rows_with_bytes(texts, b"&<[{%@/_") | as_mask(pc.match_substring(texts, "www."))
-    return _changed(texts, rows, _strip_the_rest)
+    return _changed_if_holding(texts, _SIGNS_OF_ANY, _strip_all)
 
 
 def _decoded_again(texts: Strings) -> Strings:

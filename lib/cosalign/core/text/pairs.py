@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from cosalign.core.runtime.arrays import Array, Strings, join_strings, string_buffers
+from cosalign.core.runtime.arrays import Array, Strings, Utf8, join_strings, string_buffers
 from cosalign.core.runtime.hashing import combine, hash_strings
 from cosalign.core.runtime.jit import kernel
 from cosalign.core.text.tokens import Tokenizer
 
 Langs = tuple[str, str]
+LENGTH_PADDING = 10.0  # characters that are added to a length, since short texts vary most
 
 
 @dataclass(frozen=True)
@@ -106,13 +107,12 @@ def pair_keys(first: Array, second: Array) -> Array:
     return combine(np.minimum(first, second), np.maximum(first, second))
 
 
-def characters(texts: Strings) -> Array:
+def characters(texts: Strings | Utf8) -> Array:
     return _count_characters(*string_buffers(texts))
 
 
 def padded_lengths(texts: Strings) -> Array:
-    """In characters, and ten more, since short texts vary most."""
-    return characters(texts) + 10.0
+    return characters(texts) + LENGTH_PADDING
 
 
 @kernel

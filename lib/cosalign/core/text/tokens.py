@@ -16,14 +16,14 @@ import pyarrow.compute as pc
 from cosalign.core.runtime.arrays import (
     Array,
     Strings,
+    Utf8,
     bounded_spans,
     make_strings,
-    offsets_of,
     one_chunk,
     string_buffers,
 )
 from cosalign.core.runtime.hashing import BASIS, absorb, finish, fnv, hash_range, hash_strings, number_distinct
-from cosalign.core.runtime.jit import kernel
+from cosalign.core.runtime.jit import bare_kernel, kernel
 from cosalign.core.text.characters import IDEOGRAPH, MARK, SIGN, SPACE, UNSPACED, WORD, class_runs, decode, expand_runs
 from cosalign.core.text.folding import fold
 
@@ -33,7 +33,7 @@ TOKENIZER_VERSION = 1
 _BOUNDARIES = np.uint64(sum(1 << 8 * a + b for a in range(6) for b in range(6) if b != MARK and not a == b == WORD))
 
 
-@kernel
+@bare_kernel
 def _scan(data: Array, bounds: Array, classes: Array, by_bytes: Array, out: tuple[Array, Array, Array, Array]) -> None:
     """Word ends cannot be predicted, so there is no branch on them: each byte writes the token that would end there,
     and the count moves on only if one does."""
@@ -87,14 +87,15 @@ def _scan(data: Array, bounds: Array, classes: Array, by_bytes: Array, out: tupl
 
 
 @kernel
-def _gather(data: Array, starts: Array, stops: Array) -> tuple[Array, Array]:
+def gather_bytes(data: Array, starts: Array, stops: Array) -> tuple[Array, Array]:
+    """The bytes of these spans end to end, and their offsets."""
     offsets = np.zeros(len(starts) + 1, np.int64)
     for i in range(len(starts)):
         offsets[i + 1] = offsets[i] + stops[i] - starts[i]
     out = np.empty(offsets[-1], np.uint8)
     for i in range(len(starts)):
         for j in range(stops[i] - starts[i]):
-            out[offsets[i] + j] = data[starts[i] + j]
+            out[np.uint64(offsets[i] + j)] = data[np.uint64(starts[i] + j)]
     return out, offsets
 
 
@@ -134,22 +135,28 @@ class Tokens:
     origin: int = 0  # the byte of `data` at which the first text starts
 
     def where(self, mask: Array) -> Tokens:
-        offsets = offsets_of(mask)[self.offsets]
-        return Tokens(self.data, self.hashes[mask], self.starts[mask], self.stops[mask], offsets, self.origin)
+        return self.take(mask.nonzero()[0])
+
+    def take(self, kept: Array) -> Tokens:
+        """`kept` is positions in ascending order."""
+        offsets = kept.searchsorted(self.offsets)
+        return Tokens(self.data, self.hashes[kept], self.starts[kept], self.stops[kept], offsets, self.origin)
 
     def is_run(self) -> Array:
         """In unspaced scripts, a run of characters ends where its last character does, and is no word of the text."""
-        return np.asarray(self.stops == np.append(self.stops[1:], -1))
+        is_run = np.zeros(len(self.stops), np.bool_)
+        np.equal(self.stops[:-1], self.stops[1:], out=is_run[:-1])
+        return is_run
 
     def without_runs(self) -> Tokens:
         return self.where(~self.is_run())
 
     def words(self, positions: Array | slice = slice(None)) -> Strings:
-        return make_strings(*_gather(self.data, self.starts[positions], self.stops[positions]))
+        return make_strings(*gather_bytes(self.data, self.starts[positions], self.stops[positions]))
 
     def between(self, firsts: Array, lasts: Array) -> Strings:
         """The text from each first token to its last."""
-        return make_strings(*_gather(self.data, self.starts[firsts], self.stops[lasts]))
+        return make_strings(*gather_bytes(self.data, self.starts[firsts], self.stops[lasts]))
 
 
 @dataclass(frozen=True)
@@ -172,7 +179,7 @@ class Tokenizer:
     def __reduce__(self) -> tuple[type[Tokenizer], tuple[Array]]:
         return Tokenizer, (np.array(self.runs),)
 
-    def scan(self, texts: Strings) -> Tokens:
+    def scan(self, texts: Strings | Utf8) -> Tokens:
         data, bounds = string_buffers(texts)
         most = int(bounds[-1] - bounds[0]) + 1  # a character yields no more tokens than it has bytes
         hashes = np.empty(most, np.uint64)

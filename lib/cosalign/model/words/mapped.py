@@ -71,7 +71,7 @@ class MappedWords(WordSource):
         rows = np.append(0, words.rows)
         numbers, firsts = number_distinct(rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15))
         mapped = words.vectors[rows[firsts]] @ matrix[: self.width(lang), :width]
-        return replace(words, vectors=mapped, rows=numbers[1:], sizes=None)
+        return replace(words, vectors=mapped, rows=numbers[1:], sizes=None, notes=None)
 
 
 class PretrainedWords(MappedWords):
