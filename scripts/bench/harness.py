@@ -1,14 +1,15 @@
-"""What the benchmarks share: text that does not repeat, and timing a command with its memory."""
+"""What the benchmarks share: real and recombined text, and timing a call, or a command with its memory."""
 
 from __future__ import annotations
 
 import json
+import os
 import random
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,24 +17,34 @@ from pathlib import Path
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "reproduce"))
-from corpora import LANGS, arguments, cosalign, learned_model, news_test, print_table, read
+from corpora import LANGS, arguments, based_model, cosalign, learned_model, news_test, print_table, read
 
-__all__ = ["LANGS", "arguments", "cosalign", "learned_model", "news_test", "print_table", "read"]
+__all__ = ["LANGS", "arguments", "based_model", "cosalign", "learned_model", "news_test", "print_table", "read"]
+
+LIB = Path(__file__).parents[2] / "lib"
+
+
+def training_pairs(data: Path, lang: str, without: tuple[str, ...] = ()) -> list[tuple[str, str]]:
+    """Each with its English side second. `without` is the starts of the names of files to leave out."""
+    files = [file for file in sorted(data.glob(f"parallel/train/en-{lang}/*")) if not file.name.startswith(without)]
+    tables = [read(file, [lang, "en"]).to_pydict() for file in files]
+    return [pair for table in tables for pair in zip(table[lang], table["en"], strict=True)]
 
 
 def long_pairs(data: Path, lang: str) -> list[tuple[str, str]]:
     """The distinct training pairs of news, commentary and parliament."""
-    files = [
-        file
-        for file in sorted(data.glob(f"parallel/train/en-{lang}/*"))
-        if not file.name.startswith(("tatoeba", "multi30k"))
-    ]
-    tables = [read(file, [lang, "en"]) for file in files]
-    return list(
-        {
-            a: (a, b) for table in tables for a, b in zip(table[lang].to_pylist(), table["en"].to_pylist(), strict=True)
-        }.values()
-    )
+    return list({pair[0]: pair for pair in training_pairs(data, lang, without=("tatoeba", "multi30k"))}.values())
+
+
+def write_rows(path: Path, rows: Iterable[Iterable[str]]) -> Path:
+    with path.open("w") as file:
+        file.writelines("\t".join(cells) + "\n" for cells in rows)
+    return path
+
+
+def fresh(texts: Sequence[str]) -> list[str]:
+    """New strings, since Python keeps the UTF-8 that one reader has asked for, and the next would get it free."""
+    return [(text + " ")[:-1] for text in texts]
 
 
 def recombined(pairs: list[tuple[str, str]], count: int, seed: int = 0) -> Iterator[tuple[str, str]]:
@@ -51,13 +62,14 @@ def recombined(pairs: list[tuple[str, str]], count: int, seed: int = 0) -> Itera
         yield first[0] + second[1], first[2] + second[3]
 
 
+def seconds_of(work: Callable[..., object], *inputs: object) -> float:
+    started = time.perf_counter()
+    work(*inputs)
+    return time.perf_counter() - started
+
+
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return min(times)
+    return min(seconds_of(work) for _ in range(repeats))
 
 
 @dataclass
@@ -67,13 +79,14 @@ class Measured:
     megabytes: dict[str, int]  # resident, at the peak: the driver, a worker, the JVM, and all of them together
 
 
-def measured(*words: object) -> Measured:
-    """Run a cosalign command, watching every process under it."""
+def measured(*words: object, lib: Path = LIB) -> Measured:
+    """Run a command of the cosalign in `lib`, watching every process under it."""
     peaks = dict.fromkeys(("driver", "worker", "JVM", "all"), 0)
     started = time.perf_counter()
     with tempfile.TemporaryFile() as out:
-        driver = psutil.Popen([sys.executable, "-m", "cosalign", *map(str, words), "--json", "--quiet"], stdout=out)
-        while driver.poll() is None:
+        command = [sys.executable, "-m", "cosalign", *map(str, words), "--json", "--quiet"]
+        driver = psutil.Popen(command, stdout=out, env=os.environ | {"PYTHONPATH": str(lib)})
+        while driver.returncode is None:
             with suppress(psutil.Error, OSError):
                 total = 0
                 for process in (driver, *driver.children(recursive=True)):
@@ -84,7 +97,8 @@ def measured(*words: object) -> Measured:
                     peaks[role] = max(peaks[role], int(status.get("VmHWM", "0").split()[0]) >> 10)
                     total += int(status.get("VmRSS", "0").split()[0]) >> 10
                 peaks["all"] = max(peaks["all"], total)
-            time.sleep(0.2)
+            with suppress(psutil.TimeoutExpired):
+                driver.wait(0.2)
         if driver.returncode:
             raise subprocess.CalledProcessError(driver.returncode, words)
         out.seek(0)

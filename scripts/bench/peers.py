@@ -1,314 +1,215 @@
-"""Accuracy beside speed, for cosalign and its peers, on the same text and threads in one run.
+"""Encoding speed beside model2vec, MiniLM and LaBSE: the same real text, threads, warm-up and repeats, in one run.
 
 Needs: pip install -r scripts/bench/requirements.txt
 """
 
 from __future__ import annotations
 
+import argparse
 import os
-import re
-import sys
-import time
-import warnings
-from collections.abc import Callable
+import random
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import scipy.fft
-import scipy.linalg
 from harness import (
-    LANGS,
     arguments,
-    best_seconds,
+    based_model,
     cosalign,
+    fresh,
     learned_model,
-    long_pairs,
-    news_test,
     print_table,
     read,
-    recombined,
+    seconds_of,
+    training_pairs,
 )
 from matplotlib.figure import Figure
-from sklearn.metrics import roc_auc_score
-from threadpoolctl import threadpool_limits
+from neural import PEERS, NeuralEncoder
 
 from cosalign import Model
 from cosalign.core.runtime.hashing import hash_strings
 from cosalign.core.search.retrieval import rank
 
-MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-THREADS = 2
-os.environ |= {"RAYON_NUM_THREADS": str(THREADS), "PYSPARK_PYTHON": sys.executable}
-
 Encode = Callable[[list[str]], np.ndarray]
+Load = Callable[[], Encode]
+
+WIDTH = 256
+NARROW = f"cosalign, {WIDTH} values"
 
 
-def unit(rows: np.ndarray) -> np.ndarray:
-    return (rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-9)).astype(np.float32)
+@dataclass(frozen=True)
+class Rates:
+    """Sentences a second."""
+
+    cold: float  # by a model that has just been loaded
+    warm: float  # by the same model, on the same text again
 
 
-def accuracy(x: np.ndarray, y: np.ndarray, english: list[str]) -> float:
-    return rank(unit(x), unit(y), hash_strings(pa.array(english))).summary()["p1"]
+def race(contenders: Mapping[str, Load], texts: Sequence[str], repeats: int) -> dict[str, Rates]:
+    """The median of each. They take turns, so that a drift in the machine's speed meets them all."""
+    cold = {name: [] for name in contenders}
+    warm = {name: [] for name in contenders}
+    for _ in range(repeats):
+        for name, load in contenders.items():
+            encode = load()
+            encode(["A first call sets everything up."])
+            cold[name].append(seconds_of(encode, fresh(texts)))
+            warm[name].append(seconds_of(encode, fresh(texts)))
+    return {name: Rates(len(texts) / median(cold[name]), len(texts) / median(warm[name])) for name in contenders}
 
 
-def minilm(work: Path) -> tuple[Encode, Encode]:
-    """As published, and as ONNX with int8 weights."""
-    import onnxruntime
-    import torch
-    from onnxruntime.quantization import quantize_dynamic
-    from sentence_transformers import SentenceTransformer
-
-    torch.set_num_threads(THREADS)
-    model = SentenceTransformer(MINILM, device="cpu")
-    path = work / "minilm-int8.onnx"
-    if not path.exists():
-
-        class States(torch.nn.Module):
-            def __init__(self):
-                super().__init__()
-                self.inner = model[0].auto_model
-
-            def forward(self, ids, mask):
-                return self.inner(input_ids=ids, attention_mask=mask).last_hidden_state
-
-        example = model.tokenizer(["An example.", "A longer one, to pad to."], padding=True, return_tensors="pt")
-        axes = {name: {0: "batch", 1: "tokens"} for name in ("ids", "mask")}
-        torch.onnx.export(
-            States().eval(),
-            (example["input_ids"], example["attention_mask"]),
-            work / "minilm.onnx",
-            input_names=list(axes),
-            dynamic_axes=axes,
-            dynamo=False,
-        )
-        quantize_dynamic(work / "minilm.onnx", path, per_channel=True, op_types_to_quantize=["MatMul"])
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = THREADS
-    session = onnxruntime.InferenceSession(path, options)
-
-    def quantised(texts: list[str]) -> np.ndarray:
-        order = np.argsort(list(map(len, texts)))
-        out = np.empty((len(texts), 384), np.float32)
-        for rows in np.array_split(order, max(1, len(texts) // 16)):
-            batch = model.tokenizer(
-                [texts[row] for row in rows], padding=True, truncation=True, max_length=128, return_tensors="np"
-            )
-            states = session.run(None, {"ids": batch["input_ids"], "mask": batch["attention_mask"]})[0]
-            out[rows] = np.einsum("btd,bt->bd", states, batch["attention_mask"].astype(np.float32))
-        return out
-
-    return model.encode, quantised
+def load_ours(path: Path, lang: str, threads: int) -> Encode:
+    return partial(Model.load(path).encode, lang=lang, threads=threads)
 
 
-def model2vec(work: Path) -> Encode:
+def narrow_model(args: argparse.Namespace, lang: str) -> Path:
+    """Only its speed is measured, which more training does not change."""
+    model = args.work / f"{lang}-{WIDTH}"
+    if not model.exists():
+        flags = ("--dim", WIDTH, "--epochs", 1, "--master", "none")
+        cosalign("fit", args.data / f"parallel/train/en-{lang}", "--out", model, *flags)
+    return model
+
+
+def load_model2vec(work: Path, teacher: str, dtype: str) -> Encode:
+    """With the tokeniser that distilling the teacher gives. Its speed does not depend on the table's values."""
     from model2vec import StaticModel
 
-    if not (work / "model2vec").exists():
-        from model2vec.distill import distill
+    folder = work / f"model2vec-{teacher}"
+    if not folder.exists():
+        from model2vec.distill import random_init
 
-        distill(MINILM, pca_dims=256, device="cpu").save_pretrained(work / "model2vec")
-    table = StaticModel.from_pretrained(work / "model2vec", quantize_to="float32")
-    return lambda texts: table.encode(texts, use_multiprocessing=False)
-
-
-def tokens(text: str) -> list[str]:
-    return re.findall(r"\w+|\S", text.lower())
+        random_init(PEERS[teacher], dim=WIDTH).save_pretrained(folder)
+    return StaticModel.from_pretrained(folder, quantize_to=dtype, normalize=True).encode
 
 
-def averaging_peers(pairs: list[tuple[str, str]]) -> dict[str, tuple[Encode, Callable[[list[str]], object]]]:
-    """Word2vec trained on both sides of the pairs, used three ways: to get vectors, and to be timed."""
-    from gensim.models import Word2Vec
-    from pyspark.ml.feature import RegexTokenizer
-    from pyspark.ml.feature import Word2Vec as SparkWord2Vec
-    from pyspark.sql import SparkSession
-    from pyspark.sql.functions import pandas_udf
+def with_new_words(texts: Sequence[str], distinct: int) -> list[str]:
+    """The sentences again and again, with each long word's second half taken from another, until so many differ."""
+    rng = random.Random(0)
+    endings = sorted({word[len(word) // 2 :] for text in texts for word in text.split() if word.isalpha()})
+    seen = set()
+    spliced = []
+    while len(seen) < distinct:
+        words = texts[len(spliced) % len(texts)].split()
+        words = [
+            word[: len(word) // 2] + rng.choice(endings) if len(word) > 5 and word.isalpha() else word for word in words
+        ]
+        seen.update(filter(str.isalpha, words))
+        spliced.append(" ".join(words))
+    return spliced
 
-    sentences = [text for pair in pairs for text in pair]
-    table = Word2Vec(list(map(tokens, sentences)), vector_size=256, sg=1, epochs=2, workers=THREADS).wv
-    settings = {
-        "spark.driver.memory": "4g",
-        "spark.log.level": "OFF",
-        "spark.ui.showConsoleProgress": False,
-        "spark.sql.execution.arrow.pyspark.enabled": True,
+
+def static_rows(args: argparse.Namespace, label: str, lang: str, texts: list[str], repeats: int) -> list[list[str]]:
+    ours = {
+        NARROW: partial(load_ours, narrow_model(args, lang), lang, args.threads),
+        "cosalign, 512 values": partial(load_ours, learned_model(args, lang), lang, args.threads),
     }
-    spark = SparkSession.builder.master(f"local[{THREADS}]").config(map=settings).getOrCreate()
-    shared = spark.sparkContext.broadcast({word: table[word] for word in table.index_to_key})
-    splitter = RegexTokenizer(inputCol="text", outputCol="words", pattern=r"(?U)\w+|\S", gaps=False)
-
-    def frame(texts: list[str]):
-        return spark.createDataFrame(pd.DataFrame({"text": texts}))
-
-    def gensim(texts: list[str]) -> np.ndarray:
-        return np.array([table.get_mean_vector(tokens(text), pre_normalize=False) for text in texts])
-
-    def dct(texts):
-        def one(text):
-            found = [shared.value[word] for word in re.findall(r"\w+|\S", text.lower()) if word in shared.value]
-            return scipy.fft.dct(
-                np.array(found + [np.zeros(256, np.float32)] * (2 - len(found))), norm="ortho", axis=0
-            )[:2].ravel()
-
-        return pd.Series(list(map(one, texts)))
-
-    mllib = SparkWord2Vec(vectorSize=256, inputCol="words", outputCol="v", numPartitions=THREADS, seed=0).fit(
-        splitter.transform(frame(sentences))
-    )
-    plans = {
-        "Spark MLlib Word2Vec, mean": lambda texts: mllib.transform(splitter.transform(frame(texts))).select("v"),
-        "pandas UDF with SciPy's DCT": lambda texts: frame(texts).select(pandas_udf(dct, "array<float>")("text")),
+    theirs = {
+        f"{teacher} {dtype}": partial(load_model2vec, args.work, teacher, dtype)
+        for teacher in PEERS
+        for dtype in ("float32", "int8")
     }
-    return {"gensim word2vec, mean": (gensim, gensim)} | {
-        name: (
-            lambda texts, plan=plan: np.array([np.array(row[0]) for row in plan(texts).collect()]),
-            lambda texts, plan=plan: plan(texts).write.format("noop").mode("overwrite").save(),
-        )
-        for name, plan in plans.items()
-    }
+    rates = race(ours | theirs, texts, repeats)
+    shown = {name: rates[name] for name in ours}
+    for teacher in PEERS:
+        forms = [rates[name] for name in theirs if name.startswith(teacher)]
+        shown[f"model2vec of {teacher}"] = Rates(max(form.cold for form in forms), max(form.warm for form in forms))
+    rows = []
+    for name, rate in shown.items():
+        times = [f"{rates[NARROW].cold / rate.cold:.1f}", f"{rates[NARROW].warm / rate.warm:.1f}"]
+        rows.append([label, name, f"{rate.cold:,.0f}", f"{rate.warm:,.0f}", *(["", ""] if name in ours else times)])
+    return rows
 
 
-def rate(encode: Callable[[list[str]], object], texts: list[str]) -> float:
-    """Sentences a second, on as many as take a few seconds. Fresh strings, so that no UTF-8 copy is at hand."""
-    count = 100
-    encode_seconds = 0.0
-    while encode_seconds < 1.5 and count < len(texts):
-        count = min(len(texts), count * 4)
-        some = [(text + " ")[:-1] for text in texts[:count]]
-        started = time.perf_counter()
-        encode(some)
-        encode_seconds = time.perf_counter() - started
-    return count / encode_seconds
+STATIC_HEADER = ["text", "sentences a second", "cold", "warm", f"ours at {WIDTH} is times as fast: cold", "warm"]
 
 
-def ours(path: Path, lang: str, texts: list[str], threads: int = THREADS, repeats: int = 3) -> float:
-    """The best of several, each with a new model, whose cache of words is empty."""
-    rates = []
-    for _ in range(repeats):
-        model = Model.load(path)
-        some = [(text + " ")[:-1] for text in texts]
-        rates.append(
-            len(texts) / best_seconds(lambda model=model, some=some: model.encode(some, lang, threads=threads), 1)
-        )
-    return max(rates)
+def own_sides(args: argparse.Namespace, lang: str) -> list[str]:
+    return [text for text, _ in training_pairs(args.data, lang)]
 
 
-def thread_gain(path: Path, lang: str, texts: list[str]) -> float:
-    """Two threads over one: the median of runs side by side, since a shared machine's speed drifts."""
-    return float(np.median([ours(path, lang, texts, 2, 1) / ours(path, lang, texts, 1, 1) for _ in range(5)]))
+def static(args: argparse.Namespace) -> None:
+    rows = [row for lang in args.langs for row in static_rows(args, lang, lang, own_sides(args, lang), args.repeats)]
+    print_table(STATIC_HEADER, rows)
 
 
-def plot(points: dict[str, tuple[float, float]], path: Path) -> None:
+def distinct(args: argparse.Namespace) -> None:
+    texts = with_new_words(own_sides(args, "ru"), args.distinct)
+    label = f"{args.distinct:,} distinct words in {len(texts):,} sentences"
+    print_table(STATIC_HEADER, static_rows(args, label, "ru", texts, repeats=1))
+
+
+def base(args: argparse.Namespace) -> None:
+    rows = []
+    for lang in ("ru", "zh"):
+        models = {"without": learned_model(args, lang), "with": based_model(args, lang)}
+        contenders = {name: partial(load_ours, path, lang, args.threads) for name, path in models.items()}
+        without, with_base = race(contenders, own_sides(args, lang), args.repeats).values()
+        shares = f"{with_base.cold / without.cold:.2f}", f"{with_base.warm / without.warm:.2f}"
+        rows.append([lang, f"{with_base.cold:,.0f}", f"{with_base.warm:,.0f}", *shares])
+    print_table(["with a base, sentences a second", "cold", "warm", "share of the speed without: cold", "warm"], rows)
+
+
+def accuracy(vectors: np.ndarray, english_vectors: np.ndarray, english: list[str]) -> float:
+    return rank(vectors, english_vectors, hash_strings(pa.array(english))).summary()["p1"]
+
+
+def plot(points: Mapping[str, tuple[float, float]], args: argparse.Namespace) -> None:
     figure = Figure((7.5, 3.6), layout="constrained")
     axes = figure.subplots()
-    for n, (name, (speed, p1)) in enumerate(sorted(points.items(), key=lambda item: item[1])):
-        axes.scatter(speed, p1, color="crimson" if name == "cosalign" else "slategray", zorder=2)
-        axes.annotate(name, (speed, p1), (0, 7 if n % 2 else -14), textcoords="offset points", ha="center", fontsize=8)
-    axes.set(xscale="log", xlabel=f"sentences a second on {THREADS} cores", ylabel="P@1, Spanish news into English")
-    axes.margins(0.12, 0.2)
-    axes.set_ylim(top=min(axes.get_ylim()[1], 108))
+    for name, (speed, p1) in points.items():
+        axes.scatter(speed, p1, color="crimson" if name.startswith("cosalign") else "slategray", zorder=2)
+        axes.annotate(name, (speed, p1), (0, 7), textcoords="offset points", ha="center", fontsize=8)
+    cores = "one core" if args.threads == 1 else f"{args.threads} cores"
+    axes.set(xscale="log", xlabel=f"sentences a second on {cores}", ylabel="P@1, Russian news into English")
+    axes.margins(x=0.12)
+    axes.set_ylim(min(90, *(p1 - 2 for _, p1 in points.values())), 101)
     axes.grid(alpha=0.3)
-    figure.savefig(path, dpi=110)
+    figure.savefig(args.plot, dpi=110)
+
+
+def neural(args: argparse.Namespace) -> None:
+    """A neural encoder keeps nothing between calls and is slow, so it is timed on an even sample of the text."""
+    test = read(args.data / "parallel/test/ntrex128.tsv.xz", ["ru", "en"]).select(["ru", "en"]).to_pydict()
+    texts = own_sides(args, "ru")
+    sample = texts[:: len(texts) // args.sample]
+    models = {"cosalign": learned_model(args, "ru"), "cosalign with a base": based_model(args, "ru")}
+    networks = {f"{name}, ONNX int8": NeuralEncoder(name, args.work, args.threads) for name in PEERS}
+    rates = race(
+        {name: partial(load_ours, path, "ru", args.threads) for name, path in models.items()}, texts, args.repeats
+    )
+    rates |= race(
+        {name: lambda network=network: network.encode for name, network in networks.items()}, sample, args.repeats
+    )
+    rows = [
+        [name, f"{rate.cold:,.0f}", f"{rate.warm:,.0f}", f"{rates['cosalign'].cold / rate.cold:,.1f}"]
+        for name, rate in rates.items()
+    ]
+    print_table(["Russian, sentences a second", "cold", "warm", "cosalign is times as fast, cold"], rows)
+    if args.plot:
+        vectors = {name: [Model.load(path).encode(test[lang], lang) for lang in test] for name, path in models.items()}
+        vectors |= {name: [network.remembered(test[lang]) for lang in test] for name, network in networks.items()}
+        plot({name: (rates[name].cold, accuracy(*vectors[name], test["en"])) for name in rates}, args)
 
 
 def main() -> None:
+    parts = {part.__name__: part for part in (static, distinct, base, neural)}
     parser = arguments(__doc__)
-    parser.add_argument("--plot", type=Path, default=Path("docs/speed.png"))
+    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
+    parser.add_argument("--langs", nargs="+", default=["fi", "ru", "zh"], help="of the race with model2vec")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--distinct", type=int, default=2_000_000, help="words in the text that is made to have many")
+    parser.add_argument("--sample", type=int, default=128, help="sentences that a neural encoder is timed on")
+    parser.add_argument("--plot", type=Path, help="draw accuracy on NTREX against speed in this file")
     args = parser.parse_args()
-    warnings.simplefilter("ignore")
-    threadpool_limits(THREADS)
-    (neural, quantised) = minilm(args.work)
-    static = model2vec(args.work)
-    rows = []
-    scripts = []
-    points = {}
-    for lang in LANGS:
-        model = learned_model(args, lang)
-        test = read(news_test(args.data, lang), [lang, "en"]).to_pydict()
-        texts = [text for text, _ in recombined(long_pairs(args.data, lang), 300_000)]
-        loaded = Model.load(model)
-        found = {
-            "cosalign": (
-                ours(model, lang, texts),
-                accuracy(loaded.encode(test[lang], lang), loaded.encode(test["en"], "en"), test["en"]),
-            )
-        }
-        peers = {"MiniLM": neural, "model2vec": static} | ({"MiniLM, ONNX int8": quantised} if lang == "es" else {})
-        for name, encode in peers.items():
-            key = args.work / f"{name}-{news_test(args.data, lang).name}.npy"
-            english = np.load(key) if key.exists() else encode(test["en"])
-            np.save(key, english)
-            found[name] = rate(encode, texts), accuracy(encode(test[lang]), english, test["en"])
-        rows.append(
-            [
-                lang,
-                *(f"{found[name][1]:.1f} at {found[name][0]:,.0f}" for name in ("cosalign", "MiniLM", "model2vec")),
-                f"{found['cosalign'][0] / found['MiniLM'][0]:,.0f}",
-            ]
-        )
-        print(rows[-1], flush=True)
-        if lang in ("es", "ru", "zh"):
-            narrow = args.work / f"{lang}-256"
-            if not narrow.exists():
-                # Only its speed is measured, which more training does not change.
-                flags = ("--dim", 256, "--epochs", 1, "--master", "none")
-                cosalign("fit", args.data / f"parallel/train/en-{lang}", "--out", narrow, *flags)
-            gain = thread_gain(model, lang, texts)
-            equal = ours(narrow, lang, texts)
-            scripts.append([lang, f"{gain:.2f}", f"{equal:,.0f}", f"{equal / found['model2vec'][0]:.1f}"])
-        if lang == "es":
-            points = found
-            spanish = (test, texts)
-    print_table(["P@1 at sentences a second", "cosalign", "MiniLM", "model2vec", "times MiniLM"], rows)
-    print_table(["", "two threads over one", "--dim 256", "times model2vec (256)"], scripts)
-
-    german = read(args.data / "parallel/test/ntrex128.tsv.xz", ["de", "en"]).to_pydict()
-    (test, texts) = spanish
-    x = unit(neural(german["de"]))
-    y = unit(neural(german["en"]))
-    pairs = list(recombined(long_pairs(args.data, "de"), 300_000))
-    labels = np.arange(2 * len(x) - 1) < len(x)
-    scores = Model.load(learned_model(args, "de")).score(
-        german["de"] + german["de"][1:], german["en"] + german["en"][:-1], ("de", "en")
-    )
-    (args.work / "pairs.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in [("de", "en"), *pairs]))
-    score = (
-        "score",
-        args.work / "pairs.tsv",
-        "--model",
-        learned_model(args, "de"),
-        "--out",
-        args.work / "scored",
-        "--overwrite",
-        "--master",
-        "none",
-    )
-    rates = (
-        len(pairs) / best_seconds(lambda: cosalign(*score), 1),
-        rate(neural, [text for pair in pairs for text in pair]) / 2,
-    )
-    aucs = (
-        roc_auc_score(labels, own) for own in (scores, np.append((x * y).sum(axis=1), (x[1:] * y[:-1]).sum(axis=1)))
-    )
-    named = zip(("cosalign score, file to Parquet", "MiniLM's cosine"), aucs, rates, strict=True)
-    print_table(
-        ["German", "AUC against the next sentence", "pairs a second"],
-        [[name, f"{auc:.4f}", f"{own:,.0f}"] for name, auc, own in named],
-    )
-
-    plot(points, args.plot)
-    # These three are here for their speed. They train on little text, so their accuracy is not plotted.
-    train = long_pairs(args.data, "es")[::16]
-    for name, (encode, timed) in averaging_peers(train).items():
-        turn = scipy.linalg.orthogonal_procrustes(*(encode(list(side)) for side in zip(*train[::2], strict=True)))[0]
-        points[name] = (
-            100_000 / best_seconds(lambda timed=timed: timed(texts[:100_000]), 1),
-            accuracy(encode(test["es"]) @ turn, encode(test["en"]), test["en"]),
-        )
-    print_table(
-        ["Spanish", "P@1", "sentences a second"],
-        [[name, f"{p1:.1f}", f"{speed:,.0f}"] for name, (speed, p1) in points.items()],
-    )
+    os.environ["RAYON_NUM_THREADS"] = str(args.threads)  # model2vec's, which it reads when it first encodes
+    for name in args.only:
+        parts[name](args)
 
 
 if __name__ == "__main__":

@@ -5,109 +5,95 @@ from __future__ import annotations
 import argparse
 import os
 import shutil
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import psutil
-from harness import Measured, arguments, learned_model, long_pairs, measured, print_table, read, recombined
+from harness import Measured, arguments, learned_model, long_pairs, measured, print_table, recombined, write_rows
 
 HEADER = ["", "seconds", "MB: driver", "a worker", "JVM", "all"]
 SPARK = ("--master", "local[2]", "--overwrite")
 
 
-def row(name: str, found: Measured) -> list[object]:
-    print(name, found, flush=True)
-    return [name, f"{found.seconds:.0f}", *(f"{value:,}" for value in found.megabytes.values())]
+def row(name: str, run: Measured) -> list[object]:
+    cells = [name, f"{run.seconds:.0f}", *(f"{value:,}" for value in run.megabytes.values())]
+    print(*cells, sep="  ", file=sys.stderr)
+    return cells
 
 
-def write(path: Path, rows: Iterable[Iterable[str]]) -> Path:
-    with path.open("w") as file:
-        file.writelines("\t".join(cells) + "\n" for cells in rows)
-    return path
+def corpora(args: argparse.Namespace, lang: str) -> Iterator[tuple[int, Path]]:
+    """A file of each size, which is removed when the next is asked for."""
+    pairs = long_pairs(args.data, lang)
+    for count in args.pairs:
+        corpus = write_rows(args.work / f"scale.{lang}-en.tsv", recombined(pairs, count))
+        yield count, corpus
+        corpus.unlink()
 
 
-def fit_and_encode(args: argparse.Namespace) -> list[list[object]]:
-    pairs = long_pairs(args.data, "fr")
+def cleaning(args: argparse.Namespace) -> list[list[object]]:
     rows = []
-    model = args.work / "scaled"
     out = args.work / "out"
+    model = learned_model(args, "fr")
+    for count, corpus in corpora(args, "fr"):
+        run = measured("filter", corpus, "--model", model, "--out", out, *SPARK)
+        rows.append(row(f"`filter --model`, {count:,} pairs", run))
+        shutil.rmtree(out)
+    return rows
+
+
+def encoding(args: argparse.Namespace) -> list[list[object]]:
+    rows = []
+    out = args.work / "out"
+    model = learned_model(args, "fr")
+    for count, corpus in corpora(args, "fr"):
+        run = measured("encode", corpus, "--model", model, "--dtype", "int8", "--out", out, *SPARK)
+        rows.append(row(f"`encode --dtype int8`, {count:,} pairs", run))
+        shutil.rmtree(out)
+    return rows
+
+
+def fitting(args: argparse.Namespace) -> list[list[object]]:
+    return [
+        row(
+            f"`fit --epochs 1`, {count:,} pairs",
+            measured("fit", corpus, "--epochs", 1, "--out", args.work / "scaled", *SPARK),
+        )
+        for count, corpus in corpora(args, "fr")
+    ]
+
+
+def mapping(args: argparse.Namespace) -> list[list[object]]:
     vectors = [
         f"fr={args.data}/vectors/fr.fasttext-oscar.300d.vec.gz",
         f"en={args.data}/vectors/en.word2vec-googlenews.300d.vec.gz",
     ]
-    for count in (100_000, 1_000_000, 10_000_000):
-        corpus = write(args.work / "scale.fr-en.tsv", recombined(pairs, count))
-        if count < 10_000_000:
-            rows.append(
-                row(
-                    f"fit --vectors, {count:,} pairs",
-                    measured("fit", corpus, "--vectors", *vectors, "--out", model, *SPARK),
-                )
-            )
-        if count > 100_000:
-            rows.append(
-                row(f"fit --epochs 1, {count:,} pairs", measured("fit", corpus, "--epochs", 1, "--out", model, *SPARK))
-            )
-            rows.append(
-                row(
-                    f"encode --dtype int8, {count:,} pairs",
-                    measured("encode", corpus, "--model", model, "--dtype", "int8", "--out", out, *SPARK),
-                )
-            )
-            shutil.rmtree(out)
-        corpus.unlink()
-    return rows
-
-
-def mining(args: argparse.Namespace) -> list[list[object]]:
-    """The crowds come from different halves of the corpus, so the hidden test pairs are the only translations."""
-    pairs = long_pairs(args.data, "es")
-    rows = []
-    out = args.work / "mined"
-    hidden = read(args.data / "parallel/test/ntrex128.tsv.xz", ["es", "en"]).to_pydict()
-    gold = write(args.work / "gold", ((f"es-{n}", f"en-{n}") for n in range(len(hidden["es"]))))
-    for count in (100_000, 1_000_000):
-        files = []
-        found = {}
-        for side, lang in enumerate(("es", "en")):
-            half = pairs[side * len(pairs) // 2 :][: len(pairs) // 2]
-            texts = [*hidden[lang], *(pair[side] for pair in recombined(half, count - len(hidden[lang])))]
-            files.append(write(args.work / f"crowd.{lang}", ((f"{lang}-{n}", text) for n, text in enumerate(texts))))
-        for flags in ((), ("--exact",)) if count == 100_000 else ((),):
-            run = measured("mine", *files, "--model", learned_model(args, "es"), "--out", out, *flags, *SPARK)
-            found[flags] = set(pd.read_parquet(out, columns=["es_id", "en_id"]).itertuples(index=False))
-            rows.append(row(f"mine {' '.join(flags)} {count:,} a side", run))
-            print(measured("evaluate", out, "--gold", gold).report)
-        if len(found) > 1:
-            exact = found["--exact",]
-            print(f"the approximate search kept {len(found[()] & exact) / len(exact):.1%} of the exact pairs")
-    return rows
+    flags = ("--vectors", *vectors, "--out", args.work / "scaled", *SPARK)
+    return [
+        row(f"`fit --vectors`, {count:,} pairs", measured("fit", corpus, *flags))
+        for count, corpus in corpora(args, "fr")
+    ]
 
 
 def tables(args: argparse.Namespace) -> list[list[object]]:
-    """Two million words of 300 random values, 2.4 GB: imported, coded, and mapped by several workers."""
+    """A large table of 300 random values a word: imported, coded, and mapped by several workers."""
     rng = np.random.default_rng(0)
     rows = []
     table = args.work / "large"
     codes = args.work / "codes"
     real = f"en={args.data}/vectors/en.word2vec-googlenews.300d.vec.gz"
     with (path := args.work / "large.bin").open("wb") as file:
-        file.write(b"2000000 300\n")
-        for start in range(0, 2_000_000, 10_000):
-            file.writelines(
-                b"w%d %s" % (start + n, own.tobytes())
-                for n, own in enumerate(rng.standard_normal((10_000, 300), np.float32))
-            )
-    rows.append(
-        row("vectors import, 2,000,000 words", measured("vectors", "import", path, "--out", table, "--overwrite"))
-    )
+        file.write(b"%d 300\n" % args.words)
+        for word in range(args.words):
+            file.write(b"w%d %s" % (word, rng.standard_normal(300, np.float32).tobytes()))
+    run = measured("vectors", "import", path, "--out", table, "--overwrite")
+    rows.append(row(f"`vectors import`, {args.words:,} words", run))
     path.unlink()
     measured("sparse", "fit", "--vectors", real, "--mapping", "none", "--iterations", 50, "--out", codes, *SPARK)
-    for count in (100_000, 1_000_000):
+    for count in (args.words // 20, args.words // 2):
         flags = ("--vectors", f"xx={table}", "--limit", count, "--out", args.work / "more", *SPARK)
-        rows.append(row(f"sparse code, {count:,} words", measured("sparse", "code", codes, *flags)))
+        rows.append(row(f"`sparse code`, {count:,} words", measured("sparse", "code", codes, *flags)))
     shutil.rmtree(args.work / "more")
     shared_table(table)
     shutil.rmtree(table)
@@ -123,8 +109,9 @@ def shared_table(path: Path) -> None:
         runner = SparkRunner(session.get)
         shared = runner.share(load_table(str(path)))
         workers = set(runner.map(lambda _: (shared().open().vectors.sum(), os.getpid())[1], range(4)))
-        maps = [own for pid in workers for own in psutil.Process(pid).memory_maps() if own.path.endswith(".npy")]
-        print(f"{len(workers)} workers read it all, and hold {sum(own.pss for own in maps) / 1e9:.2f} GB")
+        maps = [mapped for pid in workers for mapped in psutil.Process(pid).memory_maps()]
+        held = sum(mapped.pss for mapped in maps if mapped.path.endswith(".npy"))
+        print(f"{len(workers)} workers read all of the table, and hold {held / 1e9:.2f} GB between them")
 
 
 def ingest(args: argparse.Namespace) -> list[list[object]]:
@@ -138,32 +125,32 @@ def ingest(args: argparse.Namespace) -> list[list[object]]:
     blocks |= {
         f"big.{lang}": "".join(f"{pair[side]}\n" for pair in pairs).encode() for side, lang in enumerate(("fr", "en"))
     }
-    for names, size in ((["big.tmx"], 1e9), (["big.fr", "big.en"], 5e9)):
+    for names, size in ((["big.tmx"], args.gigabytes * 2e8), (["big.fr", "big.en"], args.gigabytes * 1e9)):
         for share in (0.1, 1):
-            repeats = round(share * size / sum(len(blocks[name]) for name in names))
+            repeats = max(1, round(share * size / sum(len(blocks[name]) for name in names)))
             for name in names:
+                head, tail = (b"<tmx><body>", b"</body></tmx>") if name == "big.tmx" else (b"", b"")
                 with (args.work / name).open("wb") as file:
-                    file.writelines(
-                        [
-                            b"<tmx><body>" * (name == "big.tmx"),
-                            *[blocks[name]] * repeats,
-                            b"</body></tmx>" * (name == "big.tmx"),
-                        ]
-                    )
+                    file.writelines([head, *[blocks[name]] * repeats, tail])
             files = [args.work / name for name in names]
             gigabytes = sum(file.stat().st_size for file in files) / 1e9
-            label = f"ingest --master none, {gigabytes:.1f} GB of {'aligned files' if names[1:] else 'TMX'}"
-            rows.append(row(label, measured("ingest", *files, "--out", out, "--master", "none")))
+            label = f"`ingest --master none`, {gigabytes:.1f} GB of {'aligned files' if names[1:] else 'TMX'}"
+            rows.append(row(label, measured("ingest", *files, "--out", out, "--master", "none", "--overwrite")))
             shutil.rmtree(out)
-            list(map(Path.unlink, files))
+            for file in files:
+                file.unlink()
     return rows
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (fit_and_encode, mining, tables, ingest)}
+    parts = {part.__name__: part for part in (cleaning, encoding, fitting, mapping, tables, ingest)}
     parser = arguments(__doc__)
-    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
+    parser.add_argument("--only", nargs="+", choices=list(parts), default=["cleaning"])
+    parser.add_argument("--pairs", nargs="+", type=int, default=[1_000_000, 10_000_000], help="the corpora's sizes")
+    parser.add_argument("--words", type=int, default=2_000_000, help="of the large table")
+    parser.add_argument("--gigabytes", type=float, default=5, help="of aligned files; of TMX, a fifth of it")
     args = parser.parse_args()
+    args.work.mkdir(parents=True, exist_ok=True)
     print_table(HEADER, [cells for name in args.only for cells in parts[name](args)])
 
 
