@@ -40,9 +40,9 @@ def examples_of(args: argparse.Namespace, lang: str) -> Iterator[Examples]:
         "a base alone": based_model(args, lang, unaligned=True),
     }
     for name, path in models.items():
-        left, right, candidates = WordLinker(load_model(path), ("en", lang)).candidates(
-            Pairs.of(list(zip(table["en"], table[lang], strict=True)))
-        )
+        pairs = Pairs.of(list(zip(table["en"], table[lang], strict=True)))
+        left, right, matches = WordLinker(load_model(path), ("en", lang)).matches(pairs)
+        candidates = matches.candidates()
         links = [(row, *map(int, link.split("-"))) for row, line in enumerate(table["links"]) for link in line.split()]
         gold = {(left.offsets[row] + i, right.offsets[row] + j) for row, i, j in links}
         yield Examples(

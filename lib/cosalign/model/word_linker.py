@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cosalign.core.align.word_links import FEATURES, Candidates, LinkSide
+from cosalign.core.align.word_links import FEATURES, LinkSide, WordMatches
 from cosalign.core.match.matches import match_words
 from cosalign.core.match.network import ScoringNetwork
 from cosalign.core.runtime.arrays import Array, Floats, Strings, bounded_spans, offsets_of, owners_of, string_buffers
@@ -134,20 +134,15 @@ class WordLinker:
         low, middle, high = np.quantile(cosines, [0.16, 0.5, 0.84]).tolist()
         return middle, min(1.5, 2 * _USUAL_SPREAD / max(high - low, 1e-6))
 
-    def candidates(self, pairs: Pairs) -> tuple[Words, Words, Candidates]:
+    def matches(self, pairs: Pairs) -> tuple[Words, Words, WordMatches]:
         left, left_side = self._side(pairs.left, self.langs[0])
         right, right_side = self._side(pairs.right, self.langs[1])
-        return (
-            left,
-            right,
-            Candidates.of(left_side, right_side, *self.model.cache.get(("links", self.langs), self._scale)),
-        )
+        scale = self.model.cache.get(("links", self.langs), self._scale)
+        return left, right, WordMatches(left_side, right_side, scale)
 
     def link_chunk(self, pairs: Pairs) -> Links:
-        left, right, candidates = self.candidates(pairs)
-        probabilities = candidates.probabilities(_network())
-        is_linked = probabilities >= self.threshold
-        return Links(left, right, candidates.words[is_linked], probabilities[is_linked])
+        left, right, matches = self.matches(pairs)
+        return Links(left, right, *matches.links(_network(), self.threshold))
 
     def each_chunk(self, pairs: Pairs, use: Callable[[Links], T], threads: int | None = None) -> list[T]:
         """None of the pairs is too long."""
