@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from cosalign import sparse_code
-from support import LEXICONS, fails, run, word_vectors, write_tsv
+from support import LEXICONS, fails, meanings, run, say, treebank, word_vectors, write_tsv
 
 SMALL = ("--atoms", 32, "--iterations", 30)
 
@@ -89,3 +89,15 @@ def test_codes_are_the_same_to_the_bit_however_the_words_are_cut(tmp_path, codes
         run("sparse", "code", codes, "--vectors", vectors["ru"], *flags)
     whole, cut = (pd.read_parquet(tmp_path / str(count) / "codes") for count in (1, partitions))
     pd.testing.assert_frame_equal(whole, cut, check_exact=True)
+
+
+def test_codes_and_a_tagger_need_no_parallel_text_with_a_base(tmp_path, base):
+    for seed, lang in enumerate(("fr", "en")):
+        (tmp_path / f"text.{lang}").write_text("".join(f"{say(words, lang)}\n" for words in meanings(500 + seed, seed)))
+    run("fit", tmp_path / "text.fr", tmp_path / "text.en", "--base", base, "--unaligned", "--out", tmp_path / "model")
+    run("sparse", "fit", "--model", tmp_path / "model", "--out", tmp_path / "c", "--atoms", 256, "--iterations", 30)
+    english = treebank(tmp_path / "en.conllu", "en", 400)
+    run("tagger", "train", english, "--codes", tmp_path / "c", "--lang", "en", "--out", tmp_path / "tagger")
+    french = treebank(tmp_path / "fr.conllu", "fr", 50, seed=2)
+    figures = run("tagger", "evaluate", french, "--tagger", tmp_path / "tagger", "--lang", "fr")
+    assert figures["accuracy"] > 0.8 and figures["majority_accuracy"] < 0.35

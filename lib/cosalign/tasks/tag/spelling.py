@@ -9,8 +9,7 @@ from functools import lru_cache
 from cosalign.tasks.tag.features import Features, Featuriser, Roles, word_shape
 from cosalign.tasks.tag.splitting import plain_form
 
-_ENDINGS = (1, 2, 3, 4, 5)
-_BEGINNINGS = (2, 3, 5)
+_ENDINGS = (1, 2, 3, 4, 5)  # in letters; on Czech, beginnings did harm
 _EDGE = Roles(before={"first": 1.0}, itself={}, after={"last": 1.0})
 
 
@@ -20,10 +19,9 @@ def _roles(form: str) -> Roles:
     shape = word_shape(form)
     itself = ["bias", f"word {word}", f"length {min(len(word), 6)}", *shape]
     itself += [f"end {word[-size:]}" for size in _ENDINGS if size < len(word)]
-    itself += [f"start {word[:size]}" for size in _BEGINNINGS if size < len(word)]
     if "-" in word:
         itself.append("hyphen")
-    beside = (f"word {word}", f"end {word[-2:]}", shape[0])
+    beside = (f"word {word}", shape[0])
     before = {f"<{name}": 1.0 for name in beside}
     after = {f">{name}": 1.0 for name in beside}
     return Roles(before, dict.fromkeys(itself, 1.0), after)
