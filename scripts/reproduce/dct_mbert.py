@@ -14,7 +14,9 @@ from cosalign.core.embed.pooling import Pooling, make_unit
 from cosalign.core.runtime.arrays import spans
 from cosalign.core.runtime.hashing import hash_strings
 from cosalign.core.search.retrieval import rank
+from cosalign.core.text.tokens import Tokenizer
 from cosalign.formats.vectors.transformer import TransformerEmbedder, pin
+from cosalign.model.report import Accuracy
 
 LANGS = ("en", "es", "de")
 
@@ -31,7 +33,7 @@ def pooled(texts: pa.Array, embedder: TransformerEmbedder, cache: Path) -> np.nd
     if not cache.exists():
         parts = []
         for span in spans(len(texts), 2048):
-            embedded = embedder.embed(texts[span])
+            embedded = embedder.embed(texts[span], Tokenizer().scan(texts[span]))
             parts.append(np.hstack([embedded.pool(Pooling(mean=True)), embedded.pool(Pooling.dct(4))]))
         np.save(cache, np.concatenate(parts))
     return np.load(cache).reshape(len(texts), 5, -1)
@@ -45,12 +47,13 @@ def unit(rows: np.ndarray) -> np.ndarray:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--pairs", type=int, default=8000)
+    parser.add_argument("--pairs", type=int, default=8000, help="that the maps are fitted on")
+    parser.add_argument("--tests", type=int, default=3000, help="sentences of newstest2013")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     embedder = TransformerEmbedder(pin("google-bert/bert-base-multilingual-cased", None)[0], {})
     tables = {
-        "test": read(args.data / "parallel/test/newstest2013.tsv.xz", LANGS),
+        "test": read(args.data / "parallel/test/newstest2013.tsv.xz", LANGS)[: args.tests],
         "train": triples(args.data, args.pairs),
     }
     test, train = (
@@ -72,9 +75,8 @@ def main() -> None:
             moments = {lang: Moments.of(x[lang], x["en"]) for lang in LANGS[1:]}
             maps = whitened_maps(moments, "en", 512) if recipe == "default" else procrustes_maps(moments, "en")
             mapped = {lang: unit(maps[lang].apply(y[lang])) for lang in LANGS}
-            scores = [
-                rank(mapped[a], mapped[b], hash_strings(tables["test"][b])).summary()["p1"] for a, b in directions
-            ]
+            rankings = [rank(mapped[a], mapped[b], hash_strings(tables["test"][b])) for a, b in directions]
+            scores = [Accuracy.of(ranking.ranks).p1 for ranking in rankings]
             rows.append([recipe, pooling, *(f"{score:.1f}" for score in scores), f"{np.mean(scores):.2f}"])
     print(f"P@1 by cosine on newstest2013, maps fitted on {len(tables['train']):,} sentences in three languages")
     print_table(["recipe", "pooling", *(f"{a}→{b}" for a, b in directions), "mean"], rows)

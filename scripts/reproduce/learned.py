@@ -8,8 +8,8 @@ from corpora import LANGS, arguments, cosalign, learned_model, news_test, print_
 
 
 def into_english(model: Path, test: Path, lang: str) -> float:
-    found = cosalign("evaluate", test, "--model", model, "--langs", f"{lang},en")["directions"]
-    return next(own["cosine"]["p1"] for own in found if own["source"] == lang)
+    directions = cosalign("evaluate", test, "--model", model, "--langs", f"{lang},en")["directions"]
+    return next(direction["cosine"]["p1"] for direction in directions if direction["source"] == lang)
 
 
 def main() -> None:
@@ -25,7 +25,7 @@ def main() -> None:
         rows[lang] = [lang, *sizes, *(into_english(model, test, lang) for test in tests[lang])]
         print(rows[lang], flush=True)
     three = cosalign("evaluate", news_test(args.data, "es"), "--model", learned_model(args, "es", "de"))
-    directions = {f"{own['source']}→{own['target']}": own["cosine"]["p1"] for own in three["directions"]}
+    directions = {f"{way['source']}→{way['target']}": way["cosine"]["p1"] for way in three["directions"]}
     print_table([*directions, "mean"], [[*directions.values(), three["mean_p1"]["cosine"]]])
     joint = learned_model(args, *LANGS)
     header = ["", "pairs", "epochs", "MB", "news", "Tatoeba", "news, one model", "Tatoeba, one model"]
