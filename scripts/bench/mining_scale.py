@@ -51,6 +51,7 @@ def collections(data: Path, size: int) -> tuple[list[list[str]], int]:
 class Run:
     report: dict
     seconds: float
+    cpu_seconds: float
     driver_bytes: int  # resident, at the peak
     read_bytes: int  # from files, by the driver and the Python workers; their imports count too
     shuffled_bytes: int
@@ -78,10 +79,12 @@ def watched(checkout: Path | None, *words: object) -> Run:
         )
         peak = 0
         read_by = {}
+        cpu_of = {}
         while driver.poll() is None:
             with suppress(psutil.Error, OSError, IndexError):
                 peak = int(Path(f"/proc/{driver.pid}/status").read_text().split("VmHWM:")[1].split()[0]) << 10
                 for process in (driver, *driver.children(recursive=True)):
+                    cpu_of[process.pid] = sum(process.cpu_times()[:2])
                     if process.name() != "java":
                         read_by[process.pid] = process.io_counters().read_chars
             time.sleep(0.5)
@@ -89,7 +92,9 @@ def watched(checkout: Path | None, *words: object) -> Run:
         if driver.returncode:
             raise subprocess.CalledProcessError(driver.returncode, command)
         out.seek(0)
-        return Run(json.load(out), seconds, peak, sum(read_by.values()), shuffled_bytes(Path(events)))
+        return Run(
+            json.load(out), seconds, sum(cpu_of.values()), peak, sum(read_by.values()), shuffled_bytes(Path(events))
+        )
 
 
 def model_for_both(args: argparse.Namespace) -> Path:
@@ -117,9 +122,10 @@ def mining_rows(args: argparse.Namespace, model: Path, size: int) -> list[list[o
         sources, targets = (pd.read_parquet(out)[f"{lang}_id"].str[3:].astype(int) for lang in LANGS)
         hits = ((sources == targets) & (sources < hidden)).sum()
         own_recall = f"{run.report.get('recall')} of {run.report.get('recall_pairs')}"
+        times = (f"{seconds:.0f}" for seconds in (run.seconds, run.cpu_seconds))
         traffic = (f"{count / (2 * size):,.0f}" for count in (run.read_bytes, run.shuffled_bytes))
         accuracy = (f"{hits / total:.3f}" for total in (hidden, len(sources)))
-        rows.append([f"{size:,}", name, f"{run.seconds:.0f}", *traffic, run.driver_bytes >> 20, *accuracy, own_recall])
+        rows.append([f"{size:,}", name, *times, *traffic, run.driver_bytes >> 20, *accuracy, own_recall])
         print(rows[-1], file=sys.stderr, flush=True)
     shutil.rmtree(out)
     for file in files:
@@ -217,7 +223,10 @@ def main() -> None:
         return
     rows = [row for size in args.sizes for row in mining_rows(args, model, size)]
     traffic = ["bytes read a sentence", "bytes shuffled a sentence", "driver's MB"]
-    print_table(["sentences a side", "", "seconds", *traffic, "recall", "precision", "its own check of recall"], rows)
+    print_table(
+        ["sentences a side", "", "seconds", "CPU seconds", *traffic, "recall", "precision", "its own check of recall"],
+        rows,
+    )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import pytest
 from cosalign import Model
 from cosalign.engine.job import scratch_job
 from cosalign.engine.runner import LocalRunner
-from cosalign.tasks.mine import blocks, candidates, search
+from cosalign.tasks.mine import blocks, candidates, mining, search
 from cosalign.tasks.mine.candidates import EDGE, EdgeFile, choose_one_to_one
 from support import parallel
 
@@ -61,9 +61,17 @@ def test_a_vector_is_shuffled_in_bytes_and_at_most_once_for_each_probe(model, si
         return results
 
     monkeypatch.setattr(LocalRunner, "group_by", counting)
-    monkeypatch.setattr("cosalign.tasks.mine.mining._check_recall", lambda *_: None)
+    monkeypatch.setattr(mining, "_check_recall", lambda *_: None)
     loaded = Model.load(model)
     assert len(loaded.mine(*sides, ("fr", "en"), probes=3)) > 300
     sentences = sum(map(len, sides))
     assert sentences * loaded.dim < sum(sent) <= 3 * sentences * loaded.dim  # of 15 shards a side
     assert max(returned) < sentences  # the driver gets names of files, and not a byte for each sentence
+
+
+@pytest.mark.parametrize(("size", "pairs"), [(10**5, 2000), (10**6, 2000), (10**6, 500_000), (10**8, 10**6)])
+def test_the_check_of_recall_rests_on_many_pairs_and_searches_widely(size, pairs):
+    clusters = blocks.cluster_count(size)
+    step, probes = mining._plan_check(size, size, pairs, 32, clusters)
+    assert pairs / step >= 120 and probes >= 8 * 32
+    assert size / step * probes <= 1.05 * max(size * 32 / 2, 4e9 * clusters / size)

@@ -32,15 +32,19 @@ Table = TypeVar("Table")
 ANY_SHARE = 1.0  # of unreadable rows: each comes back with its reason, so none is lost unseen
 
 
+def check_can_score(model: FittedModel, langs: Sequence[str]) -> None:
+    for lang in two_languages([model.spec.language(lang) for lang in langs]):
+        model.require_scorer().check_language(lang)
+
+
 def check_filtering(settings: FilterSettings, model: FittedModel | None) -> None:
     settings.check()
     check_range(0, 1, threshold=settings.threshold, keep_share=settings.keep_share)
     check_range(1, keep_words=settings.keep_words, max_length=settings.max_length, max_ratio=settings.max_ratio)
     if model and settings.training.base:
         raise InputError("base is for learning without a model; give model or base, not both")
-    for lang in settings.training.langs:
-        if model:
-            model.require_scorer().check_language(model.spec.language(lang))
+    if model:
+        check_can_score(model, settings.training.langs)
 
 
 def read_exclusion(settings: FilterSettings, model: FittedModel | None) -> Exclusion:
@@ -103,7 +107,6 @@ def filter_pairs(
     names = text_column_names(two_languages(langs), columns)
     check_free(column_names(table), score_column, "score_column")
     check_free([*column_names(table), score_column], reason_column, "reason_column")
-    check_range(1, threads=threads)
     fitted = None if model is None else as_model(model)._fitted
     settings = FilterSettings(
         threshold=threshold,

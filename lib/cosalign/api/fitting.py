@@ -39,7 +39,7 @@ def fit(
 
     The text is in the columns named `langs`, or in `columns`. The other options are the flags of `cosalign fit`.
     """
-    check_range(1, epochs=epochs, threads=threads)
+    check_range(1, epochs=epochs)
     texts = text_table(table, text_column_names(langs, columns))
     settings = FitSettings(
         langs=tuple(langs),

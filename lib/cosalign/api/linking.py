@@ -5,8 +5,7 @@ from __future__ import annotations
 import pyarrow as pa
 
 from cosalign.api.arguments import check_range
-from cosalign.api.parts import TablePart, memory_source
-from cosalign.core.runtime.threads import default_threads, thread_share
+from cosalign.api.parts import TablePart, memory_source, on_threads
 from cosalign.core.text.pairs import Langs, Pairs
 from cosalign.formats.corpus.records import Batch, conform
 from cosalign.model.fitted import FittedModel
@@ -27,7 +26,7 @@ def link_pairs(model: FittedModel, pairs: Pairs, langs: Langs, settings: LinkSet
     source = memory_source("pairs", langs)
     texts = pa.table(list(pairs.sides), names=list(langs))
     tables = [settings.added_columns(source.texts).empty_table()]
-    with thread_share(threads or default_threads()):
+    with on_threads(threads):
         tables += [links_of_every_row(model, settings, batch) for batch in TablePart(source, texts).batches()]
     added = pa.concat_tables(tables)
     return pa.table([*texts.columns, *added.columns], names=[*langs, *added.column_names])

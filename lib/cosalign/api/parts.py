@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 import pyarrow as pa
 
+from cosalign.api.arguments import check_range
 from cosalign.core.runtime.arrays import spans
 from cosalign.core.runtime.threads import default_threads, thread_share
 from cosalign.engine.job import Job, scratch_job
@@ -54,7 +55,12 @@ def table_parts(source: Source, rows: pa.Table, job: Job) -> list[TablePart]:
     return [TablePart(source, rows[span], span.start) for span in spans(len(rows), size)]
 
 
+def on_threads(threads: int | None) -> AbstractContextManager[None]:
+    check_range(1, threads=threads)
+    return thread_share(threads or default_threads())
+
+
 @contextmanager
 def local_job(threads: int | None) -> Iterator[Job]:
-    with thread_share(threads or default_threads()), scratch_job() as job:
+    with on_threads(threads), scratch_job() as job:
         yield job

@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
 from cosalign.api.arguments import check_free, two_languages
+from cosalign.api.filtering import check_can_score
 from cosalign.api.linking import link_settings, links_of_every_row
 from cosalign.api.model import ModelLike, as_model
 from cosalign.core.runtime.arrays import one_chunk
@@ -32,8 +33,7 @@ def score(
     The text is in the columns named `langs`, or in `columns`.
     """
     model = as_model(model)
-    for lang in two_languages(langs):
-        model._fitted.require_scorer().check_language(model._fitted.spec.language(lang))
+    check_can_score(model._fitted, two_languages(langs))
     texts = FrameTexts.of(df, langs, columns)
     check_free(df.columns, score_column, "score_column")
     shared = for_workers(df.sparkSession, model)

@@ -33,3 +33,12 @@ def test_each_centre_is_the_direction_of_its_members():
     homes = (vectors @ centres.T).argmax(axis=1)
     sums = np.array([vectors[homes == cell].sum(axis=0) for cell in range(4)])
     np.testing.assert_allclose(centres, unit(sums), atol=0.01)
+
+
+def test_the_sifting_is_not_misled_by_a_part_of_the_vectors_that_hardly_counts():
+    rng = np.random.default_rng(0)
+    gains = np.repeat([1, 0.05], 256)
+    members, queries = (unit(rng.normal(size=(count, 512)) * gains) for count in (5000, 300))
+    index = CellIndex(Quantised.of(members), np.zeros(5000, int), 1)
+    found = index.search(Quantised.of(queries), np.zeros((300, 1), int), 4)
+    assert (found.ids == (queries @ members.T).argmax(axis=1)[:, None]).any(axis=1).mean() > 0.7

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,10 @@ from cosalign.core.runtime.simd import differing_bits, prefetch
 from cosalign.core.runtime.threads import ONE_THREAD, ThreadPool
 from cosalign.core.search.neighbours import Neighbours, insert_neighbour, nearest
 
-_SHORTLIST = 64  # candidates that are nearest by signs
+_SHORTLIST = 96  # candidates that are nearest by signs
 _K_MEANS_ROUNDS = 6
+_HADAMARD = reduce(np.kron, [np.array([[1, 1], [1, -1]], np.float32)] * 3)
+_SIGNED_AT_ONCE = 256  # vectors, which stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,20 @@ class Quantised:
 
     @cached_property
     def signs(self) -> Array:
-        """A bit for each value, in 64-bit words, eight at a time."""
-        bits = np.zeros((len(self), 64 * math.ceil(self.values.shape[1] / 512)), np.uint8)
-        for span in spans(len(self), 8192):
-            packed = np.packbits(self.values[span] > 0, axis=1)
-            bits[span, : packed.shape[1]] = packed
+        """A bit for each value, in 64-bit words, eight at a time.
+
+        A vector's parts differ in size: its DCT coefficients, its sources of words, its folds. Their signs would count
+        alike, so the vector is first turned by a rotation that mixes its eighths.
+        """
+        dim = self.values.shape[1]
+        width = 512 * math.ceil(dim / 512)
+        bits = np.empty((len(self), width // 8), np.uint8)
+        padded = np.zeros((_SIGNED_AT_ONCE, width), np.float32)
+        for span in spans(len(self), _SIGNED_AT_ONCE):
+            rows = padded[: span.stop - span.start]
+            rows[:, :dim] = self.values[span]
+            turned = _HADAMARD @ rows.reshape(len(rows), len(_HADAMARD), -1)
+            bits[span] = np.packbits(turned.reshape(rows.shape) > 0, axis=1)
         return bits.view(np.uint64)
 
 

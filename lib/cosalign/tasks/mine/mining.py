@@ -43,6 +43,7 @@ _CHECKED_PAIRS = 300
 _FEWEST_PAIRS = 30
 _FEWEST_CHECKED = 2000
 _FREE_COMPARISONS = 4e9
+_CHECKED_SHARE = 0.25  # of the work of the search itself
 _WIDER = 8
 
 
@@ -112,15 +113,22 @@ def _edge_keys(edges: Array) -> Array:
     return combine(edges["source"].astype(np.uint64), edges["target"].astype(np.uint64))
 
 
+def _plan_check(sources: int, targets: int, pairs: int, probes: int, clusters: int) -> tuple[int, int]:
+    """Every how many sources are searched again, and in how many clusters.
+
+    The rarer the pairs, the more sentences it takes, and the fewer clusters each can then afford.
+    """
+    affordable = max(_CHECKED_SHARE * (sources + targets) * probes, _FREE_COMPARISONS * clusters / targets)  # probes
+    fewest_probes = min(clusters, _WIDER * probes)
+    sample = min(affordable / fewest_probes, _CHECKED_PAIRS * sources / max(1, pairs))
+    step = max(1, round(sources / max(_FEWEST_CHECKED, sample)))
+    return step, min(clusters, max(fewest_probes, int(affordable * step / sources)))
+
+
 def _check_recall(made: _Search, pair_count: int, job: Job) -> Recall:
-    """The rarer the pairs, the more sentences are searched again, and the fewer clusters each can then afford."""
     sources, targets = made.sides
     clusters = made.matching.targets.sharding.clusters
-    wanted = min(sources.size / _WIDER, _CHECKED_PAIRS * sources.size / max(1, pair_count))
-    step = max(1, round(sources.size / max(_FEWEST_CHECKED, wanted)))
-    affordable = max(made.settings.probes * step, _FREE_COMPARISONS * step * clusters / sources.size / targets.size)
-    probes = min(clusters, max(_WIDER * made.settings.probes, int(affordable)))
-
+    step, probes = _plan_check(sources.size, targets.size, pair_count, made.settings.probes, clusters)
     job = job.within("the check of recall")
     blocks = job.stage("sampling").map(partial(_sampled_block, made.centres, step, probes, job.staging), sources.blocks)
     sample = SentenceBlocks([block for block in blocks if block.count])
