@@ -12,14 +12,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cosalign.core.align.link_text import count_letters, spaced_words
 from cosalign.core.align.word_links import FEATURES, LinkSide, WordMatches
 from cosalign.core.match.matches import match_words
 from cosalign.core.match.network import ScoringNetwork
 from cosalign.core.runtime.arrays import Array, Floats, Strings, bounded_spans, offsets_of, owners_of, string_buffers
 from cosalign.core.text.characters import SIGN
-from cosalign.core.text.pairs import Langs, Pairs, characters
+from cosalign.core.text.pairs import Langs, Pairs
 from cosalign.core.text.tokens import Tokenizer
-from cosalign.core.text.words import Words, given_words, own_words
+from cosalign.core.text.words import Words, own_words
 from cosalign.model.fitted import FittedModel
 
 T = TypeVar("T")
@@ -53,13 +54,13 @@ class Links:
     def between_pieces(self) -> tuple[Array, Array]:
         """Each link's row, and its two pieces. Two linked words' pieces are linked in their order."""
         sides = (self.left, self.right)
+        if all(len(side.pieces) == len(side.token_spans) for side in sides):
+            return self.rows, self.words
         sizes = np.column_stack(
             [np.diff(side.piece_offsets)[words] for side, words in zip(sides, self.words.T, strict=True)]
         )
         firsts = np.column_stack([side.piece_offsets[words] for side, words in zip(sides, self.words.T, strict=True)])
         counts = sizes.max(axis=1, initial=0)
-        if counts.sum() == len(counts):
-            return self.rows, firsts
         links = owners_of(offsets_of(counts))
         steps = np.arange(len(links)) - offsets_of(counts)[links]
         pieces = firsts[links] + steps[:, None] * sizes[links] // counts[links, None]
@@ -83,15 +84,6 @@ def is_too_long(pairs: Pairs, tokenizer: Tokenizer) -> Array:
     return too_long
 
 
-def pharaoh(numbered: pa.Array) -> Strings:
-    """As in `0-0 1-2`."""
-    numbers = numbered.flatten().flatten().to_numpy()
-    links = pc.binary_join_element_wise(
-        pa.array(numbers[::2]).cast(pa.string()), pa.array(numbers[1::2]).cast(pa.string()), "-"
-    )
-    return pc.binary_join(pa.LargeListArray.from_arrays(numbered.offsets, links), " ")
-
-
 def spaced_pieces(words: Words) -> Strings:
     lists = pa.LargeListArray.from_arrays(words.piece_offsets[words.offsets], words.pieces)
     return pc.binary_join(lists, pa.scalar(" ", pa.large_string())).cast(pa.string())
@@ -106,18 +98,17 @@ class WordLinker:
 
     def _side(self, texts: Strings, lang: str) -> tuple[Words, LinkSide]:
         tokenizer = self.model.tokenizer
-        words = (own_words if self.own_tokens else given_words)(texts, tokenizer)
+        words = (own_words if self.own_tokens else spaced_words)(texts, tokenizer)
         tokens = words.tokens
         is_sign = tokenizer.classes_of(tokens) == SIGN
-        letters = np.diff(
-            offsets_of(characters(tokens.words()) * (~is_sign & ~tokens.is_run()))[words.token_spans]
-        ).ravel()
+        spans = words.token_spans
+        letters, clings = count_letters((tokens.data, tokens.starts, tokens.stops), is_sign, tokens.is_run(), spans)
         vectors = self.model.encoder.match_words(words.texts, tokens, lang)
         # A comma that clings to a word must not link it.
-        owners = np.searchsorted(words.token_spans[:, 1], np.arange(len(is_sign)), side="right")
-        is_kept = ~is_sign | (letters[owners] == 0)
-        spans = offsets_of(is_kept)[words.token_spans]
-        return words, LinkSide(vectors.where(is_kept), words.offsets, spans, letters)
+        if clings.any():
+            vectors = vectors.where(~clings)
+            spans = offsets_of(~clings)[spans]
+        return words, LinkSide(vectors, words.offsets, spans, letters)
 
     def _scale(self) -> tuple[float, float]:
         """The mean cosine of unrelated words, and what brings their spread to the usual."""

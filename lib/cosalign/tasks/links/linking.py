@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
+from cosalign.core.align.link_text import pharaoh
 from cosalign.core.runtime.arrays import Array
 from cosalign.core.text.pairs import Langs
 from cosalign.core.text.words import without_pieces
@@ -17,7 +18,7 @@ from cosalign.engine.parts import Part, PartedCorpus
 from cosalign.engine.runner import Shared
 from cosalign.formats.corpus.records import Batch, Source, TextColumn, input_languages
 from cosalign.model.fitted import FittedModel
-from cosalign.model.word_linker import DEFAULT_LINK_THRESHOLD, Links, WordLinker, is_too_long, pharaoh, spaced_pieces
+from cosalign.model.word_linker import DEFAULT_LINK_THRESHOLD, Links, WordLinker, is_too_long, spaced_pieces
 from cosalign.tasks.fit.model import fit_corpus
 from cosalign.tasks.fit.staged_models import fitted_once
 from cosalign.tasks.model_choice import ModelChoice
