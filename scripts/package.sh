@@ -35,7 +35,7 @@ pip install --no-deps "$wheel"
 check() { (cd "$build" && "$python" -m cosalign "$@" --master none --quiet > /dev/null); }
 sample=$root/lib/cosalign/cli/sample.tsv
 check demo --out demo
-check filter "$sample" --model demo/model --out filtered
+check filter "$sample" --out filtered
 check links "$sample" --model demo/model --out linked
 check mine "$sample" "$sample" --langs fr,en --model demo/model --out mined
 tar --create --format=posix --directory "$build/environment" . | gzip -1 > "$dist/environment.tar.gz"

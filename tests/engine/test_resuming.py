@@ -5,6 +5,7 @@ import shutil
 import pandas as pd
 import pytest
 
+from cosalign.core.train import training
 from cosalign.engine import stage
 from cosalign.engine.runner import LocalRunner
 from cosalign.formats.store.storage import Location
@@ -66,6 +67,29 @@ def test_a_killed_run_goes_on_from_its_last_finished_work(tmp_path, commands, re
         run(*commands[name], "--out", tmp_path / "whole")
         assert len(receipts) == total - done
         assert_same_rows(pd.read_parquet(tmp_path / "whole"), expected)
+
+
+@pytest.mark.parametrize("name", ["filter", "mine"])
+def test_a_model_that_was_learned_before_a_kill_is_not_learned_again(tmp_path, receipts, monkeypatch, base, name):
+    pairs = write_tsv(tmp_path / "pairs.tsv", parallel(600, 4))
+    inputs = (pairs,) if name == "filter" else (pairs, pairs, "--langs", "fr,en", "--base", base)
+    command = (name, *inputs, "--out", tmp_path / "out", "--epochs", 2)
+
+    def copy_output():
+        shutil.rmtree(tmp_path / "killed", ignore_errors=True)
+        shutil.copytree(tmp_path / "out", tmp_path / "killed")
+
+    receipts.hook = copy_output
+    run(*command)
+    expected = pd.read_parquet(tmp_path / "out")
+    shutil.rmtree(tmp_path / "out")
+    (tmp_path / "killed").rename(tmp_path / "out")
+    receipts.hook = lambda: None
+    receipts.clear()
+    monkeypatch.setattr(training, "Trainer", None)  # nothing may be trained
+    run(*command)
+    assert len(receipts) == 1
+    assert_same_rows(pd.read_parquet(tmp_path / "out"), expected)
 
 
 def test_work_is_not_resumed_under_other_settings(tmp_path, commands, receipts):

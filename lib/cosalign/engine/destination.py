@@ -21,7 +21,7 @@ from cosalign.formats.store.storage import Location
 
 FORMAT_SUFFIX = re.compile(
     r"(?i)\.(tsv|tmx|conllu|csv|txt|json|jsonl|ndjson|xml|xlf|xliff|po|srt|xlsx?|ods|arrow|feather|orc|avro|npy|npz"
-    r"|html?|zip|tar|gz|bz2|xz|zst)$"
+    r"|sgml?|vtt|sdlxliff|tbx|tab|docx|pdf|pkl|h5|sqlite|html?|zip|tar|tgz|7z|gz|bz2|xz|zstd?)$"
 )
 
 

@@ -13,7 +13,7 @@ from langcodes import Language
 _EVERYDAY_WORDS = """
     id src tgt trg doc url uri key idx row ref len num seg txt tsv csv tmx xml raw tok dev tst val tag cat pos set
     sid uid did pid tid day age lid mt hyp sys out new old all bpe spm lc tc dat log tab end top max min avg sum vec bin
-    sgm srt vtt xlf arr htm label labels male bench
+    sgm srt vtt xlf arr htm label labels male bench non ass
 """
 EVERYDAY = frozenset(_EVERYDAY_WORDS.split())
 _CODE = re.compile(r"[A-Za-z]{2,3}([-_][A-Za-z]{4})?([-_]([A-Za-z]{2}|\d{3}))?")

@@ -138,10 +138,29 @@ def test_the_name_gives_the_order_of_picked_columns(tmp_path, put, model):
     assert rows_of(tmp_path / "out")["fr"].tolist() == [fr for fr, _ in PAIRS]
 
 
-@pytest.mark.parametrize("first", [("Non", "No"), ("Original", "Original"), ("Ja", "Yes"), ("Texte", "Text")])
+@pytest.mark.parametrize(
+    "first", [("Non", "No"), ("Original", "Original"), ("non", "no"), ("Ja", "Yes"), ("Texte", "Text")]
+)
 @pytest.mark.parametrize("flags", [(), ("--langs", "fr,en")])
 def test_a_first_row_of_data_is_no_header(put, ingest, first, flags):
     assert ingest(put("a.fr-en.tsv", "\t".join(first) + "\n" + BODY), *flags) == ([first, *PAIRS], {})
+
+
+@pytest.mark.parametrize("top", ["Source\tTarget", "Texts\tTexts", "My corpus\n\nSource text\tTarget text"])
+@pytest.mark.parametrize("flags", [(), ("--langs", "en,fr")])
+def test_of_two_rows_of_header_the_one_that_names_languages_decides(put, ingest, top, flags):
+    assert ingest(put("a.tsv", f"{top}\nFrench\tEnglish\n{BODY}"), *flags) == (PAIRS, {})
+
+
+def test_a_row_with_columns_of_languages_is_no_second_header(put, ingest):
+    file = put("a.tsv", "src_lang\ttgt_lang\tsrc_text\ttgt_text\nfr\ten\tBonjour\tHello\nfr\ten\tMerci.\tThanks.\n")
+    assert ingest(file, "--langs", "fr,en") == ([("Bonjour", "Hello"), ("Merci.", "Thanks.")], {})
+
+
+def test_rejected_rows_beside_a_text_output_are_read_only_when_named(tmp_path, put):
+    run("ingest", put("a.tsv", f"fr\ten\n{BODY}seul\t\n"), "--out", tmp_path / "clean/a.tsv")
+    for pattern, rows in (("clean", 3), ("clean/*.tsv", 3), ("clean/*.rejected.tsv", 1)):
+        assert run("ingest", tmp_path / pattern, "--out", tmp_path / "out", "--overwrite")["rows_in"] == rows
 
 
 def test_no_header_settles_it(put, ingest):
@@ -263,10 +282,13 @@ def test_a_spreadsheet(tmp_path, ingest):
 
 
 def test_po_files_and_hudi_tables_are_refused_by_name(tmp_path, put, refused):
-    assert "gettext PO file; convert it" in refused(put("fr.po", 'msgid ""\nmsgstr ""\n\nmsgid "Yes"\nmsgstr "Oui"\n'))
+    assert "gettext PO file; convert it" in refused(
+        put("fr.po", "# A translator\n" * 60 + 'msgid ""\nmsgstr ""\n\nmsgid "Yes"\nmsgstr "Oui"\n')
+    )
     put("lake/.hoodie/hoodie.properties", "")
-    put("lake/a.tsv", BODY)
-    assert "Hudi table" in refused(tmp_path / "lake")
+    put("lake/day=1/a.tsv", BODY)
+    for path in ("lake", "lake/day=1", "lake/*/*.tsv"):
+        assert "lake: is a Delta, Iceberg or Hudi table" in refused(tmp_path / path)
 
 
 def test_subtitles_are_refused_with_a_cure_that_works(tmp_path, put, refused):
@@ -274,6 +296,10 @@ def test_subtitles_are_refused_with_a_cure_that_works(tmp_path, put, refused):
     cure = re.search("`(grep .*?)`", refused(put("FILE.srt", "".join(cues))))[1]
     subprocess.run(cure, shell=True, cwd=tmp_path, check=True)
     assert (tmp_path / "FILE.txt").read_text() == side(0)
+    events = "".join(f"Dialogue: 0,0:00:01.00,0:00:02.00,Default,,0,0,0,,{en}\n" for _, en in PAIRS)
+    cure = re.search("`(grep .*?)`", refused(put("FILE.ass", f"[Script Info]\n[Events]\n{events}")))[1]
+    subprocess.run(cure, shell=True, cwd=tmp_path, check=True)
+    assert (tmp_path / "FILE.txt").read_text() == side(1)
     assert "subtitles" in refused(put("a.fr.srt", "".join(cues)), put("a.en.srt", "".join(cues)))
 
 
@@ -316,7 +342,7 @@ def test_a_tmx_output(tmp_path, put, ingest, name):
     assert ingest(tmp_path / name) == (PAIRS, {})
 
 
-@pytest.mark.parametrize("name", ["x.csv", "x.jsonl", "x.xlsx", "x.txt", "x.tsv.xz", "x.xlf"])
+@pytest.mark.parametrize("name", ["x.csv", "x.jsonl", "x.xlsx", "x.txt", "x.tsv.xz", "x.xlf", "x.sgm"])
 def test_a_format_that_we_do_not_write(tmp_path, put, name):
     assert "does not write this format" in fails("ingest", put("a.tsv", BODY), "--out", tmp_path / name)
     assert not (tmp_path / name).exists()

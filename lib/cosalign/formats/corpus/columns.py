@@ -108,7 +108,8 @@ def _by_order(source: Source, request: Request, candidates: list[int]) -> dict[i
     # With no name for them anywhere, a pair still needs two labels.
     langs = request.langs or in_name or request.known or (("src", "tgt") if len(candidates) == 2 else ())
     if len(candidates) < request.least:
-        raise InputError(f"{source}: needs {request.least} columns of text (or aligned files), but {_listing(source)}")
+        need = "a column of text" if request.least == 1 else f"{request.least} columns of text (or aligned files)"
+        raise InputError(f"{source}: needs {need}, but {_listing(source)}")
     if len(langs) != len(candidates):
         raise InputError(
             f"{source}: which column holds which language is ambiguous: {_listing(source)}; "

@@ -40,12 +40,16 @@ _REFUSED = {
         "subtitles, whose lines do not pair up between languages; take the text of each by "
         "`grep -Ev -e '-->|^(WEBVTT|[0-9]*)\\s*$' FILE.srt > FILE.txt`, and give the two to `cosalign align`"
     ),
+    r"\A\[Script Info\]": (
+        "subtitles, whose lines do not pair up between languages; take the text of each by "
+        "`grep ^Dialogue: FILE.ass | cut -d, -f10- > FILE.txt`, and give the two to `cosalign align`"
+    ),
 }
 _CHAT_CURE = """jq -c '{LANG1: .%s[-2].%s, LANG2: .%s[-1].%s}'"""
 
 
 def refuse_other_forms(stream: Stream, lines: Sequence[str]) -> None:
-    start = "\n".join(lines[:40])
+    start = "\n".join([line for line in lines if not line.startswith("#")][:40])
     for pattern, what in _REFUSED.items():
         if re.search(pattern, start):
             raise InputError(f"{stream}: is {what}")

@@ -15,6 +15,7 @@ from urllib.parse import unquote
 from cosalign.errors import InputError
 from cosalign.formats.corpus.detect import Partitions
 from cosalign.formats.corpus.records import TextColumn
+from cosalign.formats.corpus.rejected import has_rejected_name, is_rejected_file
 from cosalign.formats.store.guard import Guard
 from cosalign.formats.store.manifest import INTENT, MANIFEST, STAGING, is_manifest, read_manifest
 from cosalign.formats.store.scratch import scratch_file
@@ -75,13 +76,25 @@ def _stored_arrays(folder: Location, names: Collection[str]) -> list[Location]:
     return [folder / subfolder for subfolder in subfolders if f"{subfolder}/{MANIFEST}" in names]
 
 
+def _lake_table(folder: Location) -> InputError:
+    return InputError(
+        f"{folder}: is a Delta, Iceberg or Hudi table, whose folder also holds deleted rows; "
+        "read it with Spark and use the DataFrame API, cosalign.spark"
+    )
+
+
+def _refuse_part_of_lake_table(pattern: Location, root: Location) -> None:
+    """A glob, or the folder of one partition, does not meet the table's log."""
+    while "=" in root.name:
+        root = root.parent
+    if root != pattern and any((root / name).exists() for name in ("_delta_log", ".hoodie")):
+        raise _lake_table(root)
+
+
 def _folder_files(folder: Location, root: str, passed_over: Sequence[Location], notices: bool) -> Iterator[InputFile]:
     stamps = folder.stamps()
     if any(map(_LAKE_MARKS.search, stamps)):
-        raise InputError(
-            f"{folder}: is a Delta, Iceberg or Hudi table, whose folder also holds deleted rows; "
-            "read it with Spark and use the DataFrame API, cosalign.spark"
-        )
+        raise _lake_table(folder)
     texts = _stored_texts(folder, stamps)
     passed_over = [*passed_over, *_stored_arrays(folder, stamps)]
     listed = read_manifest(folder, check_files=False)["files"] if texts else stamps
@@ -108,13 +121,19 @@ def _files_at(path: str, guard: Guard, notices: bool) -> Iterator[InputFile]:
     if not matches:
         raise InputError(f"{path}: {'no file matches' if set('*?[') & set(path) else 'no such file or folder'}")
     root = pattern.uri if matches == [pattern] else re.split(r"[*?\[]", pattern.uri)[0].rpartition("/")[0]
+    _refuse_part_of_lake_table(pattern, Location(root or "/"))
     outputs = guard.searches(pattern)
     matches = [match for match in matches if not any(output.holds(match) for output in outputs)]
+    files = []
     for match, stamp in zip(matches, for_each(Location.stamp, matches, pattern), strict=True):
         if stamp:
-            yield InputFile(match, match.uri, stamp, _partitions(match, root))
+            files.append(InputFile(match, match.uri, stamp, _partitions(match, root)))
         else:
-            yield from _folder_files(match, root, outputs, notices)
+            files += _folder_files(match, root, outputs, notices)
+    for file in files:
+        # As with `_rejected/` in a folder, the rejected rows beside a text file are read only when they are named.
+        if has_rejected_name(pattern) or not (has_rejected_name(file.location) and is_rejected_file(file.location)):
+            yield file
 
 
 def find_files(paths: Sequence[str], guard: Guard | None = None, notices: bool = False) -> list[InputFile]:

@@ -57,15 +57,39 @@ def is_header(cells: tuple[str, ...], request: Request) -> bool:
     return bool(sure) or not request.expected or len(well_known) >= min(2, len(names))
 
 
+def _languages_in(cells: Sequence[str], request: Request) -> set[object]:
+    names = [cell.strip() for cell in cells if not _is_spelled_as_a_word(cell.strip())]
+    return set(map(request.label if request.expected else languages.recognise, names)) - {None}
+
+
+@lru_cache(maxsize=64)
+def _names_languages(cells: tuple[str, ...], request: Request) -> bool:
+    """Whether this is a header with a column for each of several languages."""
+    return is_header(cells, request) and len(_languages_in(cells, request)) > 1
+
+
+def _names_groups(rows: Sequence[Row], request: Request) -> bool:
+    """Whether the first row is one such as `Source, Target` or `Texts, Texts`, above the one that names languages."""
+    if request.columns or len(rows) < 3:
+        return False
+    top, below, data = (tuple(row.cells) for row in rows[:3])
+    if _names_languages(top, request) or not (is_header(top, request) or len(set(top)) < len(top)):
+        return False
+    # In a table with columns of languages, every row names some.
+    return _names_languages(below, request) and not _languages_in(data, request)
+
+
 def find_header(rows: Sequence[Row], request: Request) -> Row | None:
     """The header, below any title: rows with fewer filled cells than the data."""
     if request.no_header or not rows:
         return None
-    if rows[0].filled > 1 and is_header(tuple(rows[0].cells), request):
+    if rows[0].filled > 1 and _names_languages(tuple(rows[0].cells), request):
         return rows[0]
     filled = sorted(row.filled for row in rows)
     usual = filled[len(filled) // 2]
-    for row in rows[:_TITLE_ROWS]:
+    for number, row in enumerate(rows[:_TITLE_ROWS]):
+        if _names_groups(rows[number : number + 3], request):
+            return rows[number + 1]
         if is_header(tuple(row.cells), request) and not row.filled == 1 < usual:
             return row
         is_sparse = row.filled == 1 < filled[-1] or row.filled < usual

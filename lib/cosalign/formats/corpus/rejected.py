@@ -52,6 +52,10 @@ def rejected_file_beside(file: Location) -> Location:
     return Location(re.sub(r"(?i)\.(tsv|tmx)(\.gz)?$", r".rejected.tsv\2", file.uri))
 
 
+def has_rejected_name(file: Location) -> bool:
+    return file.name.lower().endswith((".rejected.tsv", ".rejected.tsv.gz"))
+
+
 def is_rejected_file(file: Location) -> bool:
     header = "\t".join(BASIC_COLUMNS.names).encode()
     with suppress(InputError):
