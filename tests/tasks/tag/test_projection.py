@@ -94,11 +94,16 @@ def test_modifiers_carry_nothing_and_a_word_in_lower_case_is_no_name():
     assert carried_tags(pair) == [None, "NOUN", "ADP", "NOUN"]
 
 
-def test_possessives_become_determiners():
-    lines = [b"1\tmy\t_\tPRON\t_\tPerson=1|Poss=Yes\t0\t_\t_\t_\n", b"2\tI\t_\tPRON\t_\tPerson=1\t0\t_\t_\t_\n"]
-    sentence = next(parse(lines, "a"))
-    assert tags_to_carry(sentence, has_determiners=True) == ["DET", "PRON"]
-    assert tags_to_carry(sentence, has_determiners=False) == ["PRON", "PRON"]
+def test_possessives_become_determiners_and_attributive_participles_adjectives():
+    def carried(*words):
+        rows = [f"{n}\tw\t_\t{tag}\t_\t{feats}\t0\t{role}\t_\t_\n" for n, (tag, feats, role) in enumerate(words, 1)]
+        return next(tags_to_carry(list(parse(map(str.encode, rows), "a"))))
+
+    changing = [("PRON", "Person=1|Poss=Yes", "nmod:poss"), ("VERB", "Tense=Past|VerbForm=Part", "amod")]
+    staying = [("PRON", "Person=1", "nsubj"), ("VERB", "VerbForm=Part", "root"), ("VERB", "VerbForm=Inf", "acl")]
+    others = [("DET", "_", "det"), ("ADJ", "_", "amod")]
+    assert carried(*changing, *staying, *others) == ["DET", "ADJ", "PRON", "VERB", "VERB", "DET", "ADJ"]
+    assert carried(*changing) == ["PRON", "VERB"]
 
 
 def test_rare_and_missing_tags_give_way_and_real_ambiguity_stays():

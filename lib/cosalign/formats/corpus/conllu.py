@@ -12,6 +12,7 @@ from cosalign.formats.text.lines import MAX_LINE_BYTES, long_line
 from cosalign.formats.text.streams import Stream
 
 MAX_SENTENCE_WORDS = 10_000  # in a sentence
+_COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL")
 _ROW = re.compile(r"\ufeff?\d+([-.]\d+)?\t")
 
 
@@ -22,9 +23,10 @@ class Sentence:
     forms: list[str] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
 
-    def morphology(self) -> list[str]:
-        """Each word's FEATS."""
-        return [self.lines[place].split("\t")[5] for place in self.places]
+    def column(self, name: str) -> list[str]:
+        """A value for each word."""
+        number = _COLUMNS.index(name)
+        return [self.lines[place].split("\t")[number] for place in self.places]
 
     def tagged(self, tags: Sequence[str]) -> str:
         lines = list(self.lines)

@@ -91,8 +91,7 @@ def _check_sides(treebank: Sequence[Sentence], sources: Sentences, targets: Sent
 
 def _treebank_tagger(treebank: Sequence[Sentence], lang: str, seed: int) -> Tagger:
     featuriser = SpellingFeaturiser()
-    has_determiners = any("DET" in sentence.tags for sentence in treebank)
-    examples = ((featuriser(sentence.forms), tags_to_carry(sentence, has_determiners)) for sentence in treebank)
+    examples = zip((featuriser(sentence.forms) for sentence in treebank), tags_to_carry(treebank), strict=True)
     crf = train_crf(examples, "pa", _TREEBANK_PASSES, {}, seed)
     return Tagger(TaggerSettings(lang, PROJECTED, "none"), {}, crf, None, lang)
 
@@ -117,9 +116,9 @@ def _examples(
 ) -> Iterator[Example]:
     """Each run of words that have tags. A word without one is still seen as a neighbour."""
     featuriser = featuriser_of(codes, settings.lang, settings)
+    featuriser.learn(sentences)
     for forms, sentence_tags in zip(sentences, tags, strict=True):
-        featuriser.learn([forms])
-        words = zip(featuriser(forms, True), sentence_tags, strict=True)
+        words = zip(featuriser(forms, spelled=True), sentence_tags, strict=True)
         for has_tag, run in groupby(words, lambda word: word[1] is not None):
             if has_tag:
                 features, run_tags = zip(*run, strict=True)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,12 +31,21 @@ class TaggedPair:
     links: Sequence[Link]
 
 
-def tags_to_carry(sentence: Sentence, has_determiners: bool) -> list[str]:
-    """English treebanks call `my` a pronoun, and most others a determiner."""
-    return [
-        "DET" if has_determiners and tag == "PRON" and "Poss=Yes" in morphology else tag
-        for tag, morphology in zip(sentence.tags, sentence.morphology(), strict=True)
-    ]
+def _tag_to_carry(tag: str, morphology: str, relation: str) -> str:
+    """English treebanks call `my` a pronoun and the `closed` of `a closed door` a verb, where many others do not."""
+    if tag == "PRON" and "Poss=Yes" in morphology:
+        return "DET"
+    if tag == "VERB" and relation in ("amod", "acl") and re.search("VerbForm=(Part|Ger)", morphology):
+        return "ADJ"
+    return tag
+
+
+def tags_to_carry(treebank: Sequence[Sentence]) -> Iterator[list[str]]:
+    """For each sentence; none is new to the treebank."""
+    known = {tag for sentence in treebank for tag in sentence.tags}
+    for sentence in treebank:
+        changed = map(_tag_to_carry, sentence.tags, sentence.column("FEATS"), sentence.column("DEPREL"))
+        yield [new if new in known else old for new, old in zip(changed, sentence.tags, strict=True)]
 
 
 def carried_tags(pair: TaggedPair) -> PartialTags:
