@@ -1,5 +1,6 @@
 #!/bin/sh
-# Makes .venv, installs cosalign in it with the given extras, and finds or installs Java. Safe to run again.
+# Makes .venv, installs cosalign in it with the given extras, finds or installs Java, and compiles the kernels.
+# Safe to run again.
 # usage: setup.sh [EXTRA,...]
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -41,4 +42,17 @@ install_java() {
 if ! has_java; then
     echo "installing Java, which Spark needs" >&2
     install_java >&2 || echo "could not install Java. For Spark, install OpenJDK 17 or later; until then use --master none" >&2
+fi
+
+# numba does not see that a helper in another file has changed, so all kernels are compiled again when one has.
+helpers=$(cd "$root" && grep -rl --include='*.py' inlined lib/cosalign | sort | xargs cat | cksum)
+if [ "$helpers" != "$(cat "$venv/compiled" 2>/dev/null)" ]; then
+    echo "compiling the kernels, which takes a minute or two" >&2
+    find "$root/lib/cosalign" -name '*.nb[ic]' -delete
+    scratch=$(mktemp -d)
+    trap 'rm -rf "$scratch"' EXIT
+    quietly() { "$venv/bin/cosalign" "$@" --master none --quiet >"$scratch/log" 2>&1 || { cat "$scratch/log" >&2; exit 1; }; }
+    quietly demo --out "$scratch/demo"
+    quietly filter "$root/lib/cosalign/cli/sample.tsv" --model "$scratch/demo/model" --out "$scratch/clean"
+    echo "$helpers" >"$venv/compiled"
 fi

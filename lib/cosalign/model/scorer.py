@@ -14,7 +14,7 @@ from cosalign.model.encoder import Encoder
 from cosalign.model.words.source import Stored
 
 DEFAULT_THRESHOLD = 0.5
-_CHUNK_PAIRS = 1024
+_CHUNK_PAIRS = 2048
 
 
 class Scorer(ABC):

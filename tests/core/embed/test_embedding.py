@@ -28,6 +28,67 @@ def test_a_cache_that_overflows_under_threads_changes_nothing(model):
     np.testing.assert_array_equal(np.concatenate(vectors), pooled(words.embedder("fr"), texts))
 
 
+def test_a_full_cache_stays_bounded_and_leaves_earlier_results_valid(model):
+    table = load_model(model).encoder.sources[0].table("fr")
+    tiny = TableEmbedder(table, cache_bytes=4 * table.width * 50)
+    # Some batches have more words than the cache has rows, and runs of characters have no vector but take room.
+    batches = [[f"mot{n}" for n in range(start, start + size)] for start, size in enumerate([30, 30, 200, 1, 49] * 3)]
+    batches += [[chr(0x4E00 + n) + chr(0x4E00 + m) for m in range(10)] for n in range(30)]
+    scanned = [Tokenizer().scan(pa.array(batch)) for batch in batches]
+    resolved = list(map(tiny.resolve, scanned))
+    for tokens, words in zip(scanned, resolved, strict=True):
+        np.testing.assert_array_equal(words.vectors[words.rows], table.lookup(tokens.words()))
+    assert len(resolved[-1].vectors) == 51
+    assert resolved[-1].vectors is not resolved[-20].vectors
+
+
+def test_scores_do_not_depend_on_what_the_cache_holds(model, monkeypatch):
+    french, english = zip(*parallel(300, seed=4), strict=True)
+    expected = Model.load(model).score(french, english, ("fr", "en"))
+    monkeypatch.setattr(TableEmbedder.__init__, "__defaults__", (64 * 4 * 40,))
+    loaded = Model.load(model)
+    scores = [loaded.score([one], [other], ("fr", "en"))[0] for one, other in zip(french, english, strict=True)]
+    np.testing.assert_allclose(scores, expected, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_children_forked_while_another_thread_encodes_get_the_same_vectors(model):
+    def texts(number):
+        return [f"mot{number}x{n} mot{number + 1}x{n}" for n in range(600)]
+
+    loaded = Model.load(model)
+    reference = Model.load(model)
+    reference.encode(texts(0), "fr", threads=2)
+    done = threading.Event()
+    latest = 0
+
+    def encode_new_words():
+        nonlocal latest
+        while not done.is_set():
+            latest += 1
+            loaded.encode(texts(latest), "fr", threads=2)
+
+    def child_status():
+        if not (child := os.fork()):
+            try:
+                signal.alarm(60)
+                vectors = [one.encode(texts(latest), "fr", threads=2) for one in (loaded, reference)]
+                os._exit(int(not np.array_equal(*vectors)))
+            finally:
+                os._exit(2)
+        return os.waitpid(child, 0)[1]
+
+    with ThreadPoolExecutor(1) as executor:
+        encoding = executor.submit(encode_new_words)
+        try:
+            statuses = [child_status() for _ in range(8)]
+        finally:
+            done.set()
+    encoding.result()
+    assert statuses == [0] * 8
+    assert latest > 1
+
+
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_child_forked_while_another_thread_holds_the_cache_can_encode(model):
     loaded = Model.load(model)
