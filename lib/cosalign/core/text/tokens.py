@@ -47,7 +47,8 @@ def _scan(data: Array, bounds: Array, classes: Array, by_bytes: Array, out: tupl
         start = np.int64(0)
         current = np.int64(SPACE)
         previous = before_previous = run_end = np.int64(-1)
-        for i in range(bounds[row], stop + 1):
+        i = bounds[row]
+        while i <= stop:
             byte = np.uint64(32)
             kind = np.int64(SPACE)
             if i < stop:
@@ -81,6 +82,11 @@ def _scan(data: Array, bounds: Array, classes: Array, by_bytes: Array, out: tupl
             state = absorb(state ^ ((state ^ BASIS) & np.uint64(-boundary)), byte)
             start = start + ((i - start) & -boundary)
             current = current + ((kind - current) & -boundary)
+            i += 1
+            # The rest of a long character changes nothing but the hash.
+            if byte >= 0xE0 and i + 1 < stop and data[np.uint64(i)] >> 6 == data[np.uint64(i + 1)] >> 6 == 2:
+                state = absorb(absorb(state, data[np.uint64(i)]), data[np.uint64(i + 1)])
+                i += 2
         offsets[row + 1] = count
     for token in range(np.int64(count)):
         hashes[token] = finish(hashes[token])
