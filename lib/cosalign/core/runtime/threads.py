@@ -55,7 +55,9 @@ class ForkSafeLock:
         self._locks: dict[int, threading.RLock] = {}
 
     def __enter__(self) -> None:
-        self._locks.setdefault(os.getpid(), threading.RLock()).acquire()
+        process = os.getpid()
+        lock = self._locks.get(process) or self._locks.setdefault(process, threading.RLock())
+        lock.acquire()
 
     def __exit__(self, *_: object) -> None:
         self._locks[os.getpid()].release()
