@@ -17,6 +17,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,7 @@ from cosalign.tasks.mine.blocks import cluster_count
 
 LANGS = ("es", "en")
 PROBES = 32
+FEWER_PROBES = 26  # at which FAISS finds about as many as we do
 QUERIES = 20_000
 CHECKED_QUERIES = 2000
 
@@ -176,13 +178,14 @@ def compare_with_faiss(args: argparse.Namespace, model: Path, size: int) -> None
     quantiser.add(centres)
     metric = faiss.METRIC_INNER_PRODUCT
 
-    def faiss_search(index: faiss.IndexIVF, shortlist: int) -> Callable[[slice], np.ndarray]:
+    def faiss_search(index: faiss.IndexIVF, shortlist: int) -> Callable[..., np.ndarray]:
         index.train(sample)
         index.add(members)
-        index.nprobe = PROBES
 
-        def search(rows: slice) -> np.ndarray:
-            ids = index.search_preassigned(queries[rows], shortlist, probes.ids[rows], probes.scores[rows])[1]
+        def search(rows: slice, cells: int = PROBES) -> np.ndarray:
+            index.nprobe = cells
+            assigned = probes.ids[rows, :cells], probes.scores[rows, :cells]
+            ids = index.search_preassigned(queries[rows], shortlist, *assigned)[1]
             if shortlist == MARGIN_NEIGHBOURS:
                 return ids
             cosines = np.empty(ids.shape, np.float32)
@@ -196,9 +199,9 @@ def compare_with_faiss(args: argparse.Namespace, model: Path, size: int) -> None
     searches["FAISS, 8 bits a value"] = faiss_search(eight_bits, MARGIN_NEIGHBOURS)
     for values, shortlist in ((2, 16), (4, 64)):
         fast_scan = faiss.IndexIVFPQFastScan(quantiser, dim, count, dim // values, 4, metric)
-        searches[f"FAISS fast scan, 4 bits for {values} values, the best {shortlist} again"] = faiss_search(
-            fast_scan, shortlist
-        )
+        search = faiss_search(fast_scan, shortlist)
+        searches[f"FAISS fast scan, 4 bits for {values} values, the best {shortlist} again"] = search
+        searches[f"the same, {values} values, in {FEWER_PROBES} cells"] = partial(search, cells=FEWER_PROBES)
     rows = []
     for name, search in searches.items():
         search(slice(0, 10))

@@ -20,7 +20,7 @@ from cosalign.core.runtime.simd import differing_bits, prefetch
 from cosalign.core.runtime.threads import ONE_THREAD, ThreadPool
 from cosalign.core.search.neighbours import Neighbours, insert_neighbour, nearest
 
-_SHORTLIST = 96  # candidates that are nearest by signs
+_SHORTLIST = 64  # candidates that are nearest by signs
 _K_MEANS_ROUNDS = 6
 _HADAMARD = reduce(np.kron, [np.array([[1, 1], [1, -1]], np.float32)] * 3)
 _SIGNED_AT_ONCE = 256  # vectors, which stay in the processor's cache

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from cosalign.core.runtime.arrays import Array, Floats
+from cosalign.core.runtime.arrays import Array, Floats, spans
 from cosalign.core.runtime.hashing import combine
 from cosalign.core.text.tokens import Tokenizer
 from cosalign.engine.counts import Counts, total_counts
@@ -29,7 +29,6 @@ from cosalign.tasks.mine.blocks import (
     cluster_centres,
     duplicate_keys,
     encode_side,
-    nearest_cells,
 )
 from cosalign.tasks.mine.candidates import EdgeFile, best_candidates, choose_one_to_one
 from cosalign.tasks.mine.pairs import write_pairs
@@ -101,10 +100,18 @@ class _Search:
     matching: Matching
 
 
+def _many_nearest_cells(vectors: Array, centres: Floats, count: int) -> Array:
+    """By sorting, since `nearest` is slow for so many."""
+    cells = np.empty((len(vectors), count), np.int16)
+    for span in spans(len(vectors), 512):
+        cells[span] = np.argsort(vectors[span].astype(np.float32) @ -centres.T)[:, :count]
+    return cells
+
+
 def _sampled_block(centres: Shared[Floats | None], step: int, probes: int, staging: Location, block: Block) -> Block:
     offset = -block.first % step
     vectors = block.load()[0][offset::step]
-    cells = nearest_cells(vectors.astype(np.float32), np.asarray(centres()), probes)
+    cells = _many_nearest_cells(vectors, np.asarray(centres()), probes)
     file = save_arrays(staging, vectors, cells)
     return Block(file, block.sentences, len(vectors), block.first + offset, step)
 
