@@ -38,6 +38,7 @@ check demo --out demo
 check filter "$sample" --out filtered
 check links "$sample" --model demo/model --out linked
 check mine "$sample" "$sample" --langs fr,en --model demo/model --out mined
+check align "$sample" "$sample" --langs fr,en --model demo/model --out aligned
 tar --create --format=posix --directory "$build/environment" . | gzip -1 > "$dist/environment.tar.gz"
 cp "$wheel" "$dist"
 ls "$dist/$(basename "$wheel")" "$dist/environment.tar.gz"
