@@ -90,9 +90,9 @@ def vector_udf(spark: SparkSession, shared: Shared[FittedModel], lang: str | Non
         return pd.Series(list(vector_format.values(encoded)), dtype=object)
 
     # A pandas UDF makes a Python object of every value of a list.
-    make_udf, vectors = (F.arrow_udf, from_arrow) if has_arrow_udfs(spark) else (F.pandas_udf, from_pandas)
+    name, vectors = ("arrow_udf", from_arrow) if has_arrow_udfs(spark) else ("pandas_udf", from_pandas)
     # Spark 3.5 reads the annotations as types, and ours are strings.
-    return make_udf(lambda *columns: vectors(*columns), _spark_type(vector_format))  # type: ignore[operator]
+    return getattr(F, name)(lambda *columns: vectors(*columns), _spark_type(vector_format))
 
 
 def encoder_udf(model: ModelLike, lang: str, *, packed: bool = False) -> Any:

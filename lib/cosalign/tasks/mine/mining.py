@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -148,8 +149,8 @@ def _check_recall(made: _Search, pair_count: int, job: Job) -> Recall:
     expected = np.concatenate([np.zeros(0, np.uint64), *(_edge_keys(pairs.kept.load()) for pairs in written)])
     if not made.matching.candidates:
         return Recall(0, len(expected), probes, clusters)
-    is_found = job.stage("comparing").reduce(
-        lambda file: np.isin(expected, _edge_keys(file.load())), made.matching.candidates, np.logical_or
+    is_found: Array = job.stage("comparing").reduce(
+        lambda file: np.isin(expected, _edge_keys(file.load())), made.matching.candidates, operator.or_
     )
     return Recall(int(is_found.sum()), len(expected), probes, clusters)
 

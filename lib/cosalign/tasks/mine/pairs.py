@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -71,7 +72,7 @@ def write_pairs(
     if not total:
         return []
     size = min(_PAIRS_A_FILE, max(5000, math.ceil(total / stage.runner.cores)))
-    histogram = stage.runner.reduce(EdgeFile.histogram, chosen, np.add)
+    histogram: Array = stage.runner.reduce(EdgeFile.histogram, chosen, operator.add)
     file_of_bin = (total - np.cumsum(histogram)) // size
     sources, targets = sides
     staging = stage.staging
