@@ -57,15 +57,15 @@ def is_header(cells: tuple[str, ...], request: Request) -> bool:
     return bool(sure) or not request.expected or len(well_known) >= min(2, len(names))
 
 
-def _languages_in(cells: Sequence[str], request: Request) -> set[object]:
+def _count_languages(cells: Sequence[str], request: Request) -> int:
     names = [cell.strip() for cell in cells if not _is_spelled_as_a_word(cell.strip())]
-    return set(map(request.label if request.expected else languages.recognise, names)) - {None}
+    return len(set(map(request.label if request.expected else languages.recognise, names)) - {None})
 
 
 @lru_cache(maxsize=64)
 def _names_languages(cells: tuple[str, ...], request: Request) -> bool:
     """Whether this is a header with a column for each of several languages."""
-    return is_header(cells, request) and len(_languages_in(cells, request)) > 1
+    return is_header(cells, request) and _count_languages(cells, request) > 1
 
 
 def _names_groups(rows: Sequence[Row], request: Request) -> bool:
@@ -76,7 +76,7 @@ def _names_groups(rows: Sequence[Row], request: Request) -> bool:
     if _names_languages(top, request) or not (is_header(top, request) or len(set(top)) < len(top)):
         return False
     # In a table with columns of languages, every row names some.
-    return _names_languages(below, request) and not _languages_in(data, request)
+    return _names_languages(below, request) and not _count_languages(data, request)
 
 
 def find_header(rows: Sequence[Row], request: Request) -> Row | None:
