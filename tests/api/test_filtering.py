@@ -111,7 +111,7 @@ def test_a_delta_table_is_cleaned(tmp_path, model):
     deltalake.write_deltalake(tmp_path, judged, mode="overwrite", schema_mode="overwrite")
     deltalake.DeltaTable(tmp_path).delete("reason IS NOT NULL")
     kept = set(deltalake.DeltaTable(tmp_path).to_pyarrow_table(engine="datafusion")["id"].to_pylist())
-    assert kept == set(judged.filter(judged["reason"].is_null())["id"].to_pylist())
+    assert kept == set(judged["id"].filter(judged["reason"].is_null()).to_pylist())
     assert len(kept & set(range(200))) > 180 and len(kept - set(range(200))) < 4
 
 
