@@ -10,7 +10,7 @@ import os
 import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from statistics import median
 
@@ -75,8 +75,12 @@ def narrow_model(args: argparse.Namespace, lang: str) -> Path:
     return model
 
 
+@cache
 def load_model2vec(work: Path, teacher: str, dtype: str) -> Encode:
-    """With the tokeniser that distilling the teacher gives. Its speed does not depend on the table's values."""
+    """With the tokeniser that distilling the teacher gives. Its speed does not depend on the table's values.
+
+    It is loaded only once, which takes seconds. Whatever it keeps from earlier calls is to its advantage.
+    """
     from model2vec import StaticModel
 
     folder = work / f"model2vec-{teacher}"

@@ -194,13 +194,13 @@ class SideEvidence(NamedTuple):
 
 @kernel
 def _evidence(
-    left: tuple[Array, Array, Array, Array, float],
-    right: tuple[Array, Array, Array, Array, float],
+    left: tuple[Any, ...],
+    right: tuple[Any, ...],
     numbers: Array,
     negation_mismatch: Array,
     usual_cosines: tuple[float, float],
 ) -> Array:
-    """(pairs, FEATURES)"""
+    """(pairs, FEATURES). Each side is a SideEvidence as a plain tuple, which a kernel takes far faster."""
     left_vectors, left_features, left_marks, left_characters, left_log_length = left
     right_vectors, right_features, right_marks, right_characters, right_log_length = right
     chance, usual = usual_cosines
