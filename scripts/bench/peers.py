@@ -159,7 +159,8 @@ def base(args: argparse.Namespace) -> None:
 
 
 def accuracy(vectors: np.ndarray, english_vectors: np.ndarray, english: list[str]) -> float:
-    return rank(vectors, english_vectors, hash_strings(pa.array(english))).summary()["p1"]
+    ranks = rank(vectors, english_vectors, hash_strings(pa.array(english))).ranks
+    return 100 * float((ranks == 1).mean())
 
 
 def plot(points: Mapping[str, tuple[float, float]], args: argparse.Namespace) -> None:
