@@ -43,9 +43,13 @@ class Aligned:
         return (join(parsed(forward), parsed(reverse)) for forward, reverse in self.lines[:count])
 
 
+def gold_file(args: argparse.Namespace, lang: str) -> Path:
+    return args.data / f"word-alignments/xlwa.en-{lang}.tsv.xz"
+
+
 def corpus_of(args: argparse.Namespace, lang: str) -> Corpus:
     columns = ["en", lang]
-    gold = read_tsv(args.data / f"word-alignments/xlwa.en-{lang}.tsv.xz")
+    gold = read_tsv(gold_file(args, lang))
     training = pd.concat(map(read_tsv, sorted(args.data.glob(f"parallel/train/en-{lang}/*"))))[columns]
     tokenised = training.map(lambda text: " ".join(re.findall(r"\w+|[^\w\s]", text)))
     pairs = pd.concat([gold[columns], tokenised])
@@ -135,19 +139,21 @@ def run_on(command: str, corpus: Corpus, file: Path, model: Path, out: Path) -> 
 
 def our_error(args: argparse.Namespace, corpus: Corpus, model: Path) -> str:
     out = args.work / "linked.tsv"
-    run_on("links", corpus, args.data / f"word-alignments/xlwa.en-{corpus.lang}.tsv.xz", model, out)
+    run_on("links", corpus, gold_file(args, corpus.lang), model, out)
     return f"{error_rate(corpus, map(parsed, read_tsv(out)['links']), 'test'):.1f}"
 
 
 def speeds(args: argparse.Namespace, corpus: Corpus, peers: Mapping[str, Aligned]) -> list[str]:
-    """Ours include starting the command, reading and writing."""
+    """Ours include reading and writing. The command's start is timed on XL-WA's few rows alone."""
     model = learned_model(args, corpus.lang)
-    linking = cpu_seconds(lambda: run_on("links", corpus, corpus.file, model, args.work / "linked"))
+    out = args.work / "linked"
+    starting = cpu_seconds(lambda: run_on("links", corpus, gold_file(args, corpus.lang), model, out))
+    linking = cpu_seconds(lambda: run_on("links", corpus, corpus.file, model, out))
     fit = ("fit", corpus.file, "--out", args.work / "timed", "--overwrite", "--master", "none")
     fitting = f"{cpu_seconds(lambda: cosalign(*fit)):.0f}" if corpus.lang in args.fit else ""
     count = len(corpus.pairs)
-    theirs = [f"{count / peer.seconds:,.0f} ({peer.seconds / linking:.1f}x)" for peer in peers.values()]
-    return [f"{count:,}", f"{count / linking:,.0f}", *theirs, f"{linking:.1f}", fitting]
+    seconds = [linking, linking - starting, *(peer.seconds for peer in peers.values())]
+    return [f"{count:,}", *(f"{count / taken:,.0f}" for taken in seconds), f"{linking:.1f}", fitting]
 
 
 def muse(args: argparse.Namespace, corpus: Corpus) -> dict[str, set[str]]:
@@ -209,7 +215,8 @@ def main() -> None:
         rates.append([lang, *speeds(args, corpus, peers)])
         lexicons.append([lang, *lexicon_figures(args, corpus, peers["eflomal"])])
     print_table(["AER", "learned", "with a base", "a base alone", *SAMPLERS], errors)
-    print_table(["pairs a second", "pairs", "links", *SAMPLERS, "seconds to link", "seconds to fit"], rates)
+    timed = ["links", "links, less its start", *SAMPLERS]
+    print_table(["pairs a second", "pairs", *timed, "seconds to link", "seconds to fit"], rates)
     print_table(["P@1", "words", "lexicon", "eflomal, intersection", "forward", "reverse"], lexicons)
 
 

@@ -51,7 +51,8 @@ _LANES = 64  # hidden units that `weighted_sum` holds in registers at once
 
 _Side = tuple[Array, Array, Array]  # each text's first word; each word's span of tokens; its letters, or 0 for a sign
 _Matches = tuple[Array, Array, Array, Array]
-_Way = tuple[int, int, int, int]  # rows, columns, and the steps from one row and from one column to the next
+_Integer = int | np.int64  # numba would compile a kernel anew for a literal 1
+_Way = tuple[int, int, _Integer, _Integer]  # rows, columns, and the steps from one row and from one column to the next
 
 
 @inlined
@@ -241,7 +242,7 @@ def _features(matrices: Array, width: int, cells: Array, by_word: Array, out: Ar
     """`out` is (cells or more, FEATURES and a 1 for the bias). `by_word` describes each side's words."""
     both = matrices[3]
     for n in range(len(cells)):
-        at = np.int64(cells[n])
+        at = int(cells[n])
         left = by_word[0, np.uint32(at) // np.uint32(width) - _PAD]
         right = by_word[1, np.uint32(at) % np.uint32(width) - _PAD]
         row = out[n]
