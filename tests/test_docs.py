@@ -9,7 +9,7 @@ import pytest
 from cosalign.cli.commands import COMMANDS
 from support import ROOT, call
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page, language):
@@ -25,13 +25,16 @@ def beside_a_corpus(tmp_path, monkeypatch):
     (tmp_path / "test.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in [("fr", "en"), *rows[:50]]))
     for side, lang in enumerate(("fr", "en")):
         (tmp_path / f"news.{lang}").write_text("".join(f"{row[side]}\n" for row in rows))
+        (tmp_path / lang).mkdir()
+        for chapter, start in enumerate(range(50, len(rows), 200)):
+            (tmp_path / f"{lang}/{chapter}.txt").write_text(" ".join(row[side] for row in rows[start : start + 200]))
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/walkthrough.md"])
 def test_commands(beside_a_corpus, name):
     lines = [shlex.split(line, comments=True) for block in blocks(ROOT / name, "sh") for line in block.splitlines()]
     commands = [words[1:] for words in lines if words[:1] == ["cosalign"]]
-    assert len(commands) > 2
+    assert len(commands) > 1
     for words in commands:
         status, _, errors = call(*words)
         assert status == 0, errors

@@ -7,6 +7,7 @@ recorded may be changed or removed.
 import contextlib
 import inspect
 import json
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -19,8 +20,10 @@ import cosalign
 import cosalign.spark
 from cosalign.cli.commands import COMMANDS
 from cosalign.formats.store.manifest import FORMAT_VERSIONS
+from cosalign.formats.store.storage import Location
+from cosalign.formats.vectors.base import load_prepared
 from cosalign.formats.vectors.table import load_table
-from support import LEXICONS, run, treebank, word_for_word, word_vectors, write_tsv, write_vectors
+from support import LEXICONS, run, treebank, word_for_word, word_vectors, write_base, write_tsv, write_vectors
 
 FIXTURES = Path(__file__).with_name("fixtures")
 TEXTS = [*(fr for fr, _ in word_for_word(3, 1)), "Été à Москва, 中文 ภาษา हिन्दी 42 👍🏽"]
@@ -52,7 +55,11 @@ def recorded_names():
 
 def behaviour(folder):
     """What each stored thing gives."""
+    if (lexicon := folder / "lexicon.parquet").exists():
+        return pd.read_parquet(lexicon)["probability"][:20].tolist()
     kind = run("info", folder)["kind"]
+    if kind == "base":
+        return load_prepared(Location.of(folder)).blobs["rows"].array[:3].ravel().tolist()
     if kind == "model":
         model = cosalign.Model.load(folder)
         return np.append(
@@ -72,6 +79,8 @@ def behaviour(folder):
         if kind == "tagged":
             return [len(file.read_text()) for file in folder.glob("*.conllu")]
         rows = pd.read_parquet(folder)
+        if kind == "linked":
+            rows["score"] = rows["links"].str.count("-")
         numbers = [np.stack(rows[name]).ravel()[:20].tolist() for name in rows if name.endswith(("score", "_vector"))]
         return [run("ingest", folder, "--out", scratch)["rows_kept"], *(value for own in numbers for value in own)]
 
@@ -102,21 +111,32 @@ def record():
     write_tsv(Path("few.tsv"), [*word_for_word(150)[:8], ("", "")])
     write_tsv(Path("seeds"), list(zip(LEXICONS["fr"], LEXICONS["en"], strict=True))[:60])
     treebank(Path("en.conllu"), "en", 20)
+    os.environ["XDG_CACHE_HOME"] = str(Path("cache").absolute())
+    write_base(Path("encoder"), ("fr", "en"), width=8)
+    for side, lang in enumerate(("fr", "en")):
+        Path(f"text.{lang}").write_text("".join(f"{pair[side]}\n" for pair in word_for_word(8)))
     commands = {
         "table": "vectors import fr",
         "model": "fit train.tsv --dim 32",
         "model-mapped": f"fit train.tsv --vectors {' '.join(words)}",
+        "model-base": "fit train.tsv --dim 32 --base encoder",
         "corpus": "ingest few.tsv",
         "encoded": "encode few.tsv --model model",
         "scored": "score few.tsv --model model",
         "filtered": "filter few.tsv --model model",
         "mined": "mine few.tsv few.tsv --langs fr,en --model model --min-score 0",
+        "aligned": "align text.fr text.en --segmented --model model",
+        "linked": "links few.tsv --model model",
+        "lexicon": "lexicon few.tsv --model model --min-count 1",
         "codes": f"sparse fit --vectors {' '.join(words)} --seed-words seeds --atoms 16",
         "tagger": "tagger train en.conllu --codes codes --lang en",
+        "tagger-projected": "tagger train en.conllu --lang en --project train.tsv --to fr --model model",
         "tagged": "tagger tag en.conllu --tagger tagger --lang en",
     }
     for name, command in commands.items():
-        run(*command.split(), "--out", name)
+        run(*command.split(), "--out", "lexicon/lexicon.parquet" if name == "lexicon" else name)
+    shutil.copytree(next(Path("cache/cosalign/bases").iterdir()), "base")
+    for name in (*commands, "base"):
         if not (target := FIXTURES / f"{name}-{FORMAT_VERSIONS[name.split('-')[0]]}").exists():
             target.with_suffix(".json").write_text(
                 json.dumps(np.round(behaviour(shutil.copytree(name, target)), 6).tolist()) + "\n"

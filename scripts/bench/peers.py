@@ -15,7 +15,6 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-import pyarrow as pa
 from harness import (
     arguments,
     based_model,
@@ -23,16 +22,12 @@ from harness import (
     fresh,
     learned_model,
     print_table,
-    read,
     seconds_of,
     training_pairs,
 )
-from matplotlib.figure import Figure
 from neural import PEERS, NeuralEncoder
 
 from cosalign import Model
-from cosalign.core.runtime.hashing import hash_strings
-from cosalign.core.search.retrieval import rank
 
 Encode = Callable[[list[str]], np.ndarray]
 Load = Callable[[], Encode]
@@ -158,28 +153,8 @@ def base(args: argparse.Namespace) -> None:
     print_table(["with a base, sentences a second", "cold", "warm", "share of the speed without: cold", "warm"], rows)
 
 
-def accuracy(vectors: np.ndarray, english_vectors: np.ndarray, english: list[str]) -> float:
-    ranks = rank(vectors, english_vectors, hash_strings(pa.array(english))).ranks
-    return 100 * float((ranks == 1).mean())
-
-
-def plot(points: Mapping[str, tuple[float, float]], args: argparse.Namespace) -> None:
-    figure = Figure((7.5, 3.6), layout="constrained")
-    axes = figure.subplots()
-    for name, (speed, p1) in points.items():
-        axes.scatter(speed, p1, color="crimson" if name.startswith("cosalign") else "slategray", zorder=2)
-        axes.annotate(name, (speed, p1), (0, 7), textcoords="offset points", ha="center", fontsize=8)
-    cores = "one core" if args.threads == 1 else f"{args.threads} cores"
-    axes.set(xscale="log", xlabel=f"sentences a second on {cores}", ylabel="P@1, Russian news into English")
-    axes.margins(x=0.12)
-    axes.set_ylim(min(90, *(p1 - 2 for _, p1 in points.values())), 101)
-    axes.grid(alpha=0.3)
-    figure.savefig(args.plot, dpi=110)
-
-
 def neural(args: argparse.Namespace) -> None:
     """A neural encoder keeps nothing between calls and is slow, so it is timed on an even sample of the text."""
-    test = read(args.data / "parallel/test/ntrex128.tsv.xz", ["ru", "en"]).select(["ru", "en"]).to_pydict()
     texts = own_sides(args, "ru")
     sample = texts[:: len(texts) // args.sample]
     models = {"cosalign": learned_model(args, "ru"), "cosalign with a base": based_model(args, "ru")}
@@ -195,10 +170,6 @@ def neural(args: argparse.Namespace) -> None:
         for name, rate in rates.items()
     ]
     print_table(["Russian, sentences a second", "cold", "warm", "cosalign is times as fast, cold"], rows)
-    if args.plot:
-        vectors = {name: [Model.load(path).encode(test[lang], lang) for lang in test] for name, path in models.items()}
-        vectors |= {name: [network.remembered(test[lang]) for lang in test] for name, network in networks.items()}
-        plot({name: (rates[name].cold, accuracy(*vectors[name], test["en"])) for name in rates}, args)
 
 
 def main() -> None:
@@ -210,7 +181,6 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--distinct", type=int, default=2_000_000, help="words in the text that is made to have many")
     parser.add_argument("--sample", type=int, default=128, help="sentences that a neural encoder is timed on")
-    parser.add_argument("--plot", type=Path, help="draw accuracy on NTREX against speed in this file")
     args = parser.parse_args()
     os.environ["RAYON_NUM_THREADS"] = str(args.threads)  # model2vec's, which it reads when it first encodes
     for name in args.only:

@@ -26,6 +26,20 @@ def labelled(file: Path) -> tuple[pd.DataFrame, str]:
     return rows.assign(good=rows["label"].isin(GOOD)), file.name.split(".")[-3][3:]
 
 
+def plot(table: list[list[str]], file: Path) -> None:
+    import matplotlib.pyplot as plt
+
+    figure, axes = plt.subplots(figsize=(7.5, 3.6), layout="constrained")
+    for name, _, our_area, their_area, _, our_rate, their_rate in table:
+        rates = [float(rate.replace(",", "")) for rate in (their_rate, our_rate)]
+        axes.plot(rates, [float(their_area), float(our_area)], "o-", linewidth=0.8, label=name)
+    axes.set(xscale="log", xlabel="pairs a second on one core", ylabel="ROC AUC against people's labels")
+    axes.set_title("LaBSE, ONNX int8", loc="left")
+    axes.set_title("cosalign", loc="right")
+    figure.legend(loc="outside right center", frameon=False)
+    figure.savefig(file, dpi=110)
+
+
 def ranking(args: argparse.Namespace) -> None:
     labse = NeuralEncoder("LaBSE", args.work)
     table = []
@@ -45,6 +59,8 @@ def ranking(args: argparse.Namespace) -> None:
         rates = f"{our_rate:,.0f}", f"{labse.rate(sides[0] + sides[1]) / 2:.1f}"
         table.append([file.name.removesuffix(".tsv.xz"), f"{len(rows):,}", *areas, *rates])
     print_table(["ROC AUC", "pairs", "cosalign", "LaBSE", "Bicleaner", "our pairs a second", "LaBSE's"], table)
+    if args.plot:
+        plot(table, args.plot)
 
 
 def kept_rows(args: argparse.Namespace, corpus: pd.DataFrame, *flags: object) -> np.ndarray:
@@ -81,6 +97,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (ranking, verdicts, clean_text)}
     parser = arguments(__doc__)
     parser.add_argument("--dev", action="store_true", help="rank the tuning sets")
+    parser.add_argument("--plot", type=Path, help="draw the ranking's accuracy against its speed in this file")
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
     args = parser.parse_args()
     for name in args.only:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -83,6 +84,7 @@ def mining(args: argparse.Namespace) -> None:
                 continue
             figures = cosalign("evaluate", out, "--gold", f"{stem}.gold")
             table.append([name, given, *(f"{figures[key]:.3f}" for key in ("precision", "recall", "f1"))])
+            print(*table[-1], file=sys.stderr)
     print_table(["Belopsem", "given", "precision", "recall", "F1"], table)
 
 

@@ -10,6 +10,7 @@ import pytest
 from cosalign.engine import progress
 from cosalign.engine.job import scratch_job
 from cosalign.engine.parts import cut
+from cosalign.engine.runner import Execution
 from cosalign.formats.corpus.inputs import find_sources
 from cosalign.formats.corpus.request import Request
 from cosalign.formats.corpus.splits import Split
@@ -93,3 +94,11 @@ def test_progress_lines_have_units(caplog, monkeypatch, count, shown):
         progress.advance(count)
         clock[0] = 10
     assert caplog.messages == [f"reading: {shown} a second"]
+
+
+def test_a_small_compressed_file_is_spread_when_its_work_is_costly(tmp_path):
+    path = write_tsv(tmp_path / "a.tsv", parallel(3000))
+    (packed := tmp_path / "b.tsv.gz").write_bytes(gzip.compress(path.read_bytes()))
+    with scratch_job(Execution(partitions=4)) as job:
+        parts = cut(find_sources([str(packed)], Request()), job, cost=1000)
+        assert sum(part.count for part in parts) == 3000 and max(part.count for part in parts) < 1100

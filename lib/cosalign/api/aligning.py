@@ -19,7 +19,7 @@ from cosalign.model.encoder import as_strings
 from cosalign.model.fitted import FittedModel
 from cosalign.model.folded import FoldedModel
 from cosalign.tasks.align.alignment import Alignment
-from cosalign.tasks.align.reading import Documents, _write_blocks
+from cosalign.tasks.align.reading import Documents, write_blocks
 from cosalign.tasks.align.settings import bead_columns
 
 Document = str | Iterable[str | None]  # a text to split, or its sentences
@@ -40,7 +40,7 @@ def _read_side(side: str, given: OneOrMany, lang: str, job: Job) -> Documents:
     reader = DocumentReader(lang)
     named = given if isinstance(given, Mapping) else {_UNNAMED: given}
     rows = (reader.document(str(name), str(name), side, _sentences(reader, one)) for name, one in named.items())
-    blocks, counts = _write_blocks(job.staging, rows)
+    blocks, counts = write_blocks(job.staging, rows)
     if not counts.kept:
         raise InputError(f"{side}: has no sentence to align")
     return Documents(lang, blocks, counts)

@@ -13,6 +13,7 @@ from typing import Any, Protocol, TypeVar, cast
 
 import pyarrow as pa
 
+from cosalign.core.runtime.arrays import spans
 from cosalign.engine import progress
 from cosalign.engine.job import Job
 from cosalign.engine.runner import Messages, Shared, Step
@@ -136,8 +137,18 @@ def total_rows(parts: Sequence[Part]) -> int | None:
     return None if None in counts else sum(filter(None, counts))
 
 
+def _slices(batch: Batch, most_bytes: int) -> Iterator[Batch]:
+    """Where the work is costly, a part is smaller than a batch."""
+    if batch.rows.nbytes <= most_bytes:
+        yield batch
+        return
+    table = batch.whole()
+    for span in spans(len(table), max(1, len(table) * most_bytes // table.nbytes // 4)):
+        yield Batch.of_whole(table[span], batch.texts)
+
+
 def _unpack(staging: Location, most_bytes: int, source: Source) -> list[SpilledPart]:
-    batches = read(Split(source))
+    batches = (piece for batch in read(Split(source)) for piece in _slices(batch, most_bytes))
     return [SpilledPart.write(staging, chain([head], batches), most_bytes) for head in batches]
 
 
@@ -148,6 +159,7 @@ def cut_each(sources: Sequence[Source], job: Job, cost: int = 1) -> list[SourceP
     """
     asked = job.execution.partitions
     total = sum(source.text_size for source in sources)
+    # Costly work gets more parts than its bytes would, but no more than a few for each core.
     partitions = asked or min(default_partitions(cost * total, job.cores), max(4 * job.cores, total // SPLIT_BYTES + 1))
     least = total / asked if asked else max(_WORTH_SPREADING / cost, total / job.cores / 2)
     spread = [source for source in sources if not can_split(source) and source.text_size > least]

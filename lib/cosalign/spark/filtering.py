@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import uuid
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -110,11 +109,8 @@ def _count_levels(batches: Any) -> Iterator[pa.RecordBatch]:
         )
 
 
-def _threshold(judged: DataFrame, settings: FilterSettings, default: float) -> float:
-    """To keep a given amount, it runs the DataFrame once."""
-    least = 0.0 if "low_score" in settings.skip else settings.threshold
-    if settings.keep_share is None and settings.keep_words is None:
-        return default if least is None else least
+def _count_scores(judged: DataFrame) -> tuple[ScoreHistogram, int]:
+    """This runs the DataFrame."""
     counted = judged.select("score", "words", "reason").mapInArrow(_count_levels, "level long, rows long, words long")
     with known_failures():
         sums = counted.groupBy("level").sum("rows", "words").collect()
@@ -122,8 +118,7 @@ def _threshold(judged: DataFrame, settings: FilterSettings, default: float) -> f
     is_candidate = levels != _REJECTED_LEVEL
     size = len(level_bounds())
     histogram = ScoreHistogram(*(np.bincount(levels[is_candidate], n[is_candidate], size) for n in (rows, words)))
-    share = 1 if settings.keep_share is None else settings.keep_share
-    return max(least or 0.0, histogram.lowest_threshold(share * rows.sum(), settings.keep_words or math.inf))
+    return histogram, int(rows.sum())
 
 
 def filter_pairs(
@@ -175,7 +170,7 @@ def filter_pairs(
         pair_filter = _filter_of_frame(df, texts, columns, settings)
     given = numbered(df)
     judged = _reject_duplicates(_judged(given, texts, pair_filter, settings), settings)
-    least = float(np.float32(_threshold(judged, settings, default_threshold(fitted))))
+    least = float(np.float32(settings.choose_threshold(default_threshold(fitted), lambda: _count_scores(judged))))
     reason = F.coalesce(F.col("reason"), F.when(F.col("score") < least, "low_score"))
     mended = {f"c{place}": f"text{side}" for side, place in enumerate(texts.places) if repair}
     rows = judged.select(*(mended.get(name, name) for name in given.columns), "score", reason)

@@ -20,6 +20,7 @@ def counts_of(left, right):
         ("in 1998 and 7 more", "7 weitere, und 1998"),
         ("2.5 million", "2 500 000"),
         ("50,000", "5万"),
+        ("over 33 million", "3300余万"),
         ("at 3 pm", "um 15 Uhr"),
         ("the class of 1987", "Jahrgang 87"),
         ("the 19th century", "1800-luku"),

@@ -17,6 +17,9 @@ def test_mining_learns_from_a_base_and_its_own_findings(tmp_path, base):
     run("mine", *files, "--base", base, "--out", tmp_path / "out", "--save-model", tmp_path / "model")
     mined = set(pd.read_parquet(tmp_path / "out")[["fr", "en"]].itertuples(index=False, name=None))
     assert len(mined & gold) > 0.85 * max(len(mined), len(gold))
+    for first in (0, 1):
+        lines = write_tsv(tmp_path / "gold", [(str(first + n),) * 2 for n in range(400)], header=None)
+        assert run("evaluate", tmp_path / "out", "--gold", lines)["correct"] >= len(mined & gold) - 1
     assert Model.load(tmp_path / "model").score(*zip(*gold, strict=True), langs=("fr", "en")).mean() > 0.8
 
 

@@ -22,7 +22,7 @@ from cosalign.core.text.pairs import Pairs
 # `\d\d*` is found several times faster than `\d+`.
 _NUMBER = re.compile(r"\d\d*(?:(?:[.,:/٫٬]|[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))|, (?=000))\d+)*")
 _SEPARATOR = re.compile(r"\D+")
-_SCALE_SIGN = re.compile(r"(?i)\d\s?([万萬亿億千百兆만억천조成折]|lakh|crore)")
+_SCALE_SIGN = re.compile(r"(?i)\d\s?[多余餘个個]?([万萬亿億千百兆만억천조成折]|lakh|crore)")
 _TWELVE_HOURS = re.compile(r"(?i)\d\s?[ap]\.? ?m\b|o'clock|[点點時时시]|\d[:.][0-5]\d\b")
 _DATE_SIGN = re.compile(r"\s?[月월]|-\d")
 # A translator may give a measure in other units: words that are quickly looked for, their pattern, and the factors.

@@ -23,7 +23,7 @@ from cosalign.model.sentence_aligner import SentenceAligner, Sentences
 
 # What two documents that were paired by their content must show, one of the three. Two reports of one event share
 # names enough for many weak beads.
-_SUPPORTED_SHARE = 0.7
+_SUPPORTED_SHARE = 0.85
 _SURE_SHARE = 0.5
 _SURE_BEADS = 30
 _GAIN_A_CHARACTER = 0.05  # at which a bead's words support it

@@ -76,7 +76,7 @@ def usable_sentences(documents: pa.Table) -> tuple[Strings, Array]:
     return texts.flatten().filter(is_usable), offsets_of(is_usable)[offsets_of(pc.list_value_length(texts).to_numpy())]
 
 
-def _write_blocks(staging: Location, documents: Iterable[dict[str, Any]]) -> tuple[list[DocumentBlock], Counts]:
+def write_blocks(staging: Location, documents: Iterable[dict[str, Any]]) -> tuple[list[DocumentBlock], Counts]:
     blocks = []
     counts = Counts()
     held: list[dict[str, Any]] = []
@@ -134,7 +134,7 @@ class DocumentInput:
         stage = job.stage(f"reading {reader.lang}", len(self.files) or None, "documents")
         if self.tables:
             written = stage.map(
-                lambda part: _write_blocks(
+                lambda part: write_blocks(
                     staging, (one for batch in part.batches() for one in reader.of_rows(batch, id_column))
                 ),
                 cut(self.tables, job),
@@ -143,7 +143,7 @@ class DocumentInput:
             place = Location.of(self.path)
             root = place.uri if place.is_folder() else re.split(r"[*?\[]", place.uri)[0].rpartition("/")[0]
             written = stage.map(
-                lambda files: _write_blocks(staging, (one for file in files for one in reader.of_file(file, root))),
+                lambda files: write_blocks(staging, (one for file in files for one in reader.of_file(file, root))),
                 bundle(self.files, [stream.size for stream in self.streams], job.cores),
             )
         counts = total_counts(counts for _, counts in written)

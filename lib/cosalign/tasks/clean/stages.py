@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -113,14 +112,9 @@ def _histogram(part: JudgedPart) -> ScoreHistogram:
     return ScoreHistogram.of(candidates["score"], candidates["words"])
 
 
-def _threshold(parts: Sequence[JudgedPart], settings: FilterSettings, default: float, job: Job) -> float:
-    least = 0.0 if "low_score" in settings.skip else settings.threshold
-    if settings.keep_share is None and settings.keep_words is None:
-        return default if least is None else least
+def _count_scores(parts: Sequence[JudgedPart], job: Job) -> tuple[ScoreHistogram, int]:
     histogram = job.stage("ranking the scores").reduce(_histogram, parts, ScoreHistogram.__add__)
-    share = 1 if settings.keep_share is None else settings.keep_share
-    most_rows = share * sum(part.counts.total for part in parts)
-    return max(least or 0.0, histogram.lowest_threshold(most_rows, settings.keep_words or math.inf))
+    return histogram, sum(part.counts.total for part in parts)
 
 
 @dataclass(frozen=True)
@@ -160,7 +154,8 @@ def judge_corpus(
     )
     total_counts(part.counts for part in judged).check(max_rejected)
     distinct = _find_duplicates(judged, settings, job)
-    verdicts = Verdicts(distinct, _threshold(distinct, settings, default_threshold, job), settings.score_column)
+    threshold = settings.choose_threshold(default_threshold, partial(_count_scores, distinct, job))
+    verdicts = Verdicts(distinct, threshold, settings.score_column)
     for name in pair_filter.exclusion.keys:
         if not verdicts.excluded.get(name):
             log.warning(f"{name}: none of its sentences is in the corpus, so --exclude took nothing out for it")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -64,12 +65,20 @@ def _gold_pairs(path: str, encoding: str | None) -> set[tuple[str, str]]:
     return gold
 
 
+def _readings(mined: Sequence[_MinedPair]) -> Iterator[list[tuple[str, str]]]:
+    """The pairs as a gold list may name them: by id, or for `file:line` by the line alone, counted from 1 or from 0."""
+    ids = [(pair.source, pair.target) for pair in mined]
+    yield ids
+    if all(re.search(r":\d+$", one) for pair in ids for one in pair):
+        lines = [[int(one.rpartition(":")[2]) for one in pair] for pair in ids]
+        for shift in (0, 1):
+            yield [(str(source - shift), str(target - shift)) for source, target in lines]
+
+
 def evaluate_mined(mined_path: str, gold_path: str, encoding: str | None) -> MiningFigures:
     gold = _gold_pairs(gold_path, encoding)
     mined = sorted(_mined(Location.of(mined_path)), key=lambda pair: -pair.margin)
-    as_given = [(pair.source, pair.target) in gold for pair in mined]
-    target_first = [(pair.target, pair.source) in gold for pair in mined]
-    hits = max(as_given, target_first, key=sum)
+    hits = max(([pair[::order] in gold for pair in ids] for ids in _readings(mined) for order in (1, -1)), key=sum)
     f1_by_rank = np.append(0, 2 * np.cumsum(hits) / (np.arange(1, len(mined) + 1) + len(gold)))
     return MiningFigures(
         mined=len(mined),
