@@ -13,7 +13,7 @@ SIZES = (1_000, 3_000, 10_000, 30_000, 100_000)
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--plot", type=Path, default=Path("docs/corpus-size.png"))
+    parser.add_argument("--plot", type=Path, default=Path("corpus-size.png"))
     args = parser.parse_args()
     train = args.data / "parallel/train/en-es"
     tests = args.data / "parallel/test"

@@ -26,7 +26,10 @@ def alignment_page(result: AlignResult) -> Page:
         page.table(["document"], [[name] for name in result.first_lone_documents])
     for documents in result.shown:
         page.heading(" and ".join(str(name).rpartition("/")[2] for name in documents.names))
-        rows = [["\u00a0:\u00a0".join(map(_numbers, bead.numbers)), f"{bead.score:.2f}", *bead.texts] for bead in documents.beads]
+        rows = [
+            ["\u00a0:\u00a0".join(map(_numbers, bead.numbers)), f"{bead.score:.2f}", *bead.texts]
+            for bead in documents.beads
+        ]
         doubtful = {
             row for row, bead in enumerate(documents.beads) if bead.score < _DOUBTFUL or not bead.has_both_sides
         }

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -56,5 +57,12 @@ def _find_cache_for_zip() -> None:
         os.environ["XDG_CACHE_HOME"] = _private_cache()
 
 
+if hasattr(os, "register_at_fork"):
+    # A child that is forked while another thread compiles or loads a kernel would wait for numba's lock for ever.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 if not os.path.isfile(__file__):
     _find_cache_for_zip()
