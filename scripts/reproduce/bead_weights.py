@@ -124,7 +124,7 @@ def with_omissions(sides: list[list[str]], gold: set) -> tuple[list[list[str]], 
 
 
 def case_of(name: str, model: FoldedModel, langs: Langs, sides: list[Sentences], gold: set) -> Case:
-    documents, words = SentenceAligner(model, langs).read(*sides)
+    documents, words = next(SentenceAligner(model, langs).read([sides]))
     rough = documents.rough_path()
     return Case(name, documents.with_ratio_of(rough), words, Band.round(rough, RADIUS), gold)
 
@@ -137,7 +137,7 @@ def self_learned(langs: Langs, texts: list[list[str]], base: str | None) -> tupl
     learner = Learner.of(choose_spec(langs, settings), tokenizer, vocabularies, settings, from_spelling=True)
     untrained = untrained_model(learner)
     sides = [Sentences(pa.array(side), np.zeros(len(side), bool)) for side in texts]
-    beads = SentenceAligner(untrained, langs, by_spelling=not base).align(*sides)
+    beads = SentenceAligner(untrained, langs, by_spelling=not base).align([sides])[0]
     starts = beads.path[:-1][(np.diff(beads.path, axis=0) == 1).all(axis=1) & (beads.scores > 0.7)]
     pairs = {
         langs: KeyedPairs.of(Pairs(sides[0].texts.take(starts[:, 0]), sides[1].texts.take(starts[:, 1])), tokenizer)

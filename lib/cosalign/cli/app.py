@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import json
 import logging
 import os
@@ -124,11 +126,18 @@ def _terminate(*_: Any) -> NoReturn:
     raise KeyboardInterrupt
 
 
+def _spare_the_collector() -> None:
+    """A full collection walks all of numba's and pandas's objects, for a third of a second each time."""
+    gc.set_threshold(2000, 10, 1000)
+    atexit.register(gc.freeze)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if argv is None:
         signal.signal(signal.SIGTERM, _terminate)  # a scheduler's way to stop us: clean up as for Ctrl-C
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        _spare_the_collector()
     name = next((name for name in COMMANDS if name.split() == words[: len(name.split())]), None)
     try:
         if name is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -21,7 +22,8 @@ from cosalign.core.align.beads import (
 from cosalign.core.align.word_gains import DocumentWords
 from cosalign.core.embed.length import length_by_script
 from cosalign.core.match.matches import MatchWords
-from cosalign.core.runtime.arrays import Array, Strings, owners_of
+from cosalign.core.runtime.arrays import Array, Strings, join_strings, owners_of
+from cosalign.core.runtime.threads import ONE_THREAD, ThreadPool
 from cosalign.core.text.markup import bare_text
 from cosalign.core.text.pairs import Langs
 from cosalign.model.folded import FoldedModel
@@ -37,17 +39,47 @@ class Sentences:
     ends_paragraph: Array
 
 
-def _read_side(model: FoldedModel, sentences: Sentences, lang: str) -> tuple[DocumentSide, list[MatchWords]]:
-    texts = bare_text(sentences.texts)
+SentencesPair = tuple[Sentences, Sentences]
+
+
+@dataclass(frozen=True)
+class _ReadDocument:
+    side: DocumentSide
+    words: Sequence[MatchWords]  # under each model
+    is_unseen: Sequence[Array]  # by each model
+
+
+def _read_side(model: FoldedModel, documents: Sequence[Sentences], lang: str) -> list[_ReadDocument]:
+    """All at once, since a short document would spend most of its time on starting each step."""
+    given = join_strings([document.texts for document in documents])
+    texts = bare_text(given)
     analyses = [fitted.encoder.analyse(texts, lang) for fitted in model.models]
     tokens = analyses[0].tokens
     words = [MatchWords.of(tokens, analysis.words, analysis.weights) for analysis in analyses]
     is_early = np.arange(len(tokens.hashes)) - tokens.offsets[owners_of(tokens.offsets)] < _MOST_TOKENS
     is_matched = is_early & np.any([one.has_vector for one in words], axis=0)
-    vectors = model.joined([analysis.vectors for analysis in analyses], sentences.texts, lang)
+    words = [one.where(is_matched) for one in words]
+    vectors = model.joined([analysis.vectors for analysis in analyses], given, lang)
     lengths = pc.utf8_length(texts).to_numpy().astype(np.float64)
-    side = DocumentSide(vectors, lengths, ending_kinds(texts), sentences.ends_paragraph)
-    return side, [one.where(is_matched) for one in words]
+    endings = ending_kinds(texts)
+    folds = [is_unseen for _, is_unseen in model.by_fold(given)]
+    read = []
+    stop = 0
+    for document in documents:
+        rows = slice(stop, stop + len(document.texts))
+        stop = rows.stop
+        side = DocumentSide(vectors[rows], lengths[rows], endings[rows], document.ends_paragraph)
+        read.append(_ReadDocument(side, [one.of_texts(rows) for one in words], [fold[rows] for fold in folds]))
+    return read
+
+
+def _with_telling_paragraphs(pair: SentencesPair) -> SentencesPair:
+    """Where the two were laid out differently, their paragraphs say nothing."""
+    fewer, more = sorted(int(side.ends_paragraph.sum()) for side in pair)
+    if more <= 1.5 * fewer and not any(side.ends_paragraph.all() for side in pair):
+        return pair
+    left, right = (Sentences(side.texts, np.zeros(len(side.texts), np.bool_)) for side in pair)
+    return left, right
 
 
 def _usual_ratio(model: FoldedModel, langs: Langs) -> float:
@@ -68,23 +100,27 @@ class SentenceAligner:
     def _ratio(self) -> float:
         return _usual_ratio(self.model, self.langs)
 
-    def read(self, left: Sentences, right: Sentences) -> tuple[DocumentPair, list[DocumentWords]]:
-        left_side, left_words = _read_side(self.model, left, self.langs[0])
-        right_side, right_words = _read_side(self.model, right, self.langs[1])
-        rows = [np.flatnonzero(is_unseen) for _, is_unseen in self.model.by_fold(left.texts)]
-        return DocumentPair(left_side, right_side, self._ratio), list(map(DocumentWords, left_words, right_words, rows))
+    def read(
+        self, pairs: Sequence[SentencesPair], pool: ThreadPool = ONE_THREAD
+    ) -> Iterator[tuple[DocumentPair, list[DocumentWords]]]:
+        sides = pool.map(lambda side: _read_side(self.model, [pair[side] for pair in pairs], self.langs[side]), (0, 1))
+        for left, right in zip(*sides, strict=True):
+            words = map(DocumentWords, left.words, right.words, map(np.flatnonzero, left.is_unseen))
+            yield DocumentPair(left.side, right.side, self._ratio), list(words)
 
     @cached_property
     def _swapped(self) -> SentenceAligner:
         return replace(self, langs=(self.langs[1], self.langs[0]))
 
-    def align(self, left: Sentences, right: Sentences) -> Beads:
-        """Neither is empty."""
-        paragraphs = sorted(int(side.ends_paragraph.sum()) for side in (left, right))
-        if paragraphs[1] > 1.5 * paragraphs[0] or left.ends_paragraph.all() or right.ends_paragraph.all():
-            # The two were laid out differently, so their paragraphs say nothing.
-            left, right = (Sentences(side.texts, np.zeros(len(side.texts), np.bool_)) for side in (left, right))
+    def align(self, pairs: Sequence[SentencesPair]) -> list[Beads]:
+        """No document is empty."""
+        if not pairs:
+            return []
         if self.langs[0] == self.model.spec.pivot:
-            beads = self._swapped.align(right, left)
-            return replace(beads, path=beads.path[:, ::-1])
-        return align_sentences(*self.read(left, right), FOR_SPELLINGS if self.by_spelling else FOR_VECTORS)
+            swapped = self._swapped.align([(right, left) for left, right in pairs])
+            return [replace(beads, path=beads.path[:, ::-1]) for beads in swapped]
+        weights = FOR_SPELLINGS if self.by_spelling else FOR_VECTORS
+        longest = max(len(left.texts) for left, _ in pairs)
+        with self.model.models[0].encoder.pool(longest, None) as pool:
+            read = self.read(list(map(_with_telling_paragraphs, pairs)), pool)
+            return [align_sentences(documents, words, weights, pool) for documents, words in read]

@@ -105,11 +105,18 @@ def _best_path(cosines: Array, band: tuple[Array, Array, Array]) -> Array:
     return path[at:]
 
 
+def _block_sums(vectors: Floats) -> Floats:
+    sums = vectors[::_BLOCK].copy()
+    for place in range(1, _BLOCK):
+        sums[: len(vectors[place::_BLOCK])] += vectors[place::_BLOCK]
+    return sums
+
+
 def wide_band(left: Floats, right: Floats) -> Band:
     """All of a small grid. In a large one, the way is found between ever smaller blocks, in linear time."""
     if len(left) * len(right) <= _FULL_CELLS or min(len(left), len(right)) < _BLOCK * _BLOCK_RADIUS:
         return Band.full(len(left), len(right))
-    blocks = [centred(np.add.reduceat(side, np.arange(0, len(side), _BLOCK))) for side in (left, right)]
+    blocks = [centred(_block_sums(side)) for side in (left, right)]
     band = wide_band(*blocks)
     path = _best_path(band.cosines(*blocks), band.arrays)
     return Band.round(np.minimum(path * _BLOCK, [len(left), len(right)]), _BLOCK * _BLOCK_RADIUS)

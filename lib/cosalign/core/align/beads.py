@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,7 +11,9 @@ from cosalign.core.align.band import Band, centred, wide_band
 from cosalign.core.align.lattice import NEVER, Lattice, cell_at
 from cosalign.core.align.word_gains import MOST_JOINED, DocumentWords, WordModel, word_gains
 from cosalign.core.runtime.arrays import Array, Floats, Strings, holds
-from cosalign.core.runtime.jit import kernel
+from cosalign.core.runtime.jit import bare_kernel, inlined, kernel
+from cosalign.core.runtime.simd import rough_log
+from cosalign.core.runtime.threads import ONE_THREAD, ThreadPool
 
 _ROUGH_SHAPES = np.array([(1, 1), (1, 2), (2, 1), (1, 3), (3, 1)])
 SHAPES = np.array([(a, b) for a in range(1, MOST_JOINED + 1) for b in range(1, MOST_JOINED + 1) if a + b <= 7])
@@ -79,49 +80,75 @@ def ending_kinds(sentences: Strings) -> Array:
     return kinds
 
 
+@inlined
+def _columns_of_shape(band: _Band, i: int, rows: int, columns: int) -> tuple[int, int]:
+    """From which columns of row `i` a bead of this shape stays inside the band."""
+    starts, stops, _ = band
+    if i + rows >= len(starts):
+        return 0, 0
+    first = max(starts[i + rows - 1], starts[i + rows] - columns)
+    return first, max(first, min(stops[i + rows], stops[i] + 1) - columns)
+
+
 @kernel
 def _form_gains(band: _Band, shapes: Array, left: _Side, right: _Side, weights: Array) -> Array:
     """(cells, shapes): what speaks for each bead apart from its words. A side is its sentences' bounds in characters,
     their endings, and which end a paragraph."""
     starts, stops, offsets = band
-    length, spread, same_ending, open_end, inner_open_end = weights
+    length, spread, same_ending, open_end, inner_open_end = weights.astype(np.float32)
+    left_bounds, left_endings, left_ends_paragraph = left
+    right_bounds, right_endings, right_ends_paragraph = right
+    left_inner = _sums_before(inner_open_end * (left_endings == OPEN) - _PARAGRAPH * left_ends_paragraph)
+    right_inner = _sums_before(inner_open_end * (right_endings == OPEN) - _PARAGRAPH * right_ends_paragraph)
     gains = np.full((offsets[-1], len(shapes)), NEVER, np.float32)
-    for i in range(len(starts)):
-        for j in range(starts[i], stops[i]):
-            for shape in range(len(shapes)):
-                row = i + shapes[shape, 0]
-                column = j + shapes[shape, 1]
-                if cell_at(band, row, column) < 0 or column > stops[i] or j < starts[row - 1]:
-                    continue
-                first = left[0][row] - left[0][i]
-                second = right[0][column] - right[0][j]
-                gain = length * math.log(1 + (first - second) ** 2 / (spread * (first + second + 10)))
-                gain += same_ending * (left[1][row - 1] == right[1][column - 1])
-                gain += open_end * ((left[1][row - 1] == OPEN) != (right[1][column - 1] == OPEN))
-                gain += _PARAGRAPH * (left[2][row - 1] & right[2][column - 1])
-                for inner in range(i, row - 1):
-                    gain += inner_open_end * (left[1][inner] == OPEN) - _PARAGRAPH * left[2][inner]
-                for inner in range(j, column - 1):
-                    gain += inner_open_end * (right[1][inner] == OPEN) - _PARAGRAPH * right[2][inner]
-                gains[offsets[i] + j - starts[i], shape] = gain
+    line = np.empty(stops[-1], np.float32)
+    for i in range(len(starts) - 1):
+        for shape in range(len(shapes)):
+            rows = shapes[shape, 0]
+            columns = shapes[shape, 1]
+            start, stop = _columns_of_shape(band, i, rows, columns)
+            if start == stop:
+                continue
+            first = np.float32(left_bounds[i + rows] - left_bounds[i])
+            ending = left_endings[i + rows - 1]
+            paragraph = np.float32(_PARAGRAPH * left_ends_paragraph[i + rows - 1])
+            inner = left_inner[i + rows - 1] - left_inner[i]
+            for n in range(stop - start):
+                j = np.uint64(start + n)
+                last = np.uint64(start + n + columns - 1)
+                second = np.float32(right_bounds[np.uint64(start + n + columns)] - right_bounds[j])
+                apart = (first - second) * (first - second) / (spread * (first + second + np.float32(10)))
+                gain = length * rough_log(np.float32(1) + apart)
+                gain += same_ending * np.float32(ending == right_endings[last])
+                gain += open_end * np.float32((ending == OPEN) != (right_endings[last] == OPEN))
+                gain += paragraph * np.float32(right_ends_paragraph[last])
+                line[n] = gain + np.float32(inner + right_inner[last] - right_inner[j])
+            for n in range(stop - start):
+                gains[np.uint64(offsets[i] + start - starts[i] + n), shape] = line[n]
     return gains
 
 
 @kernel
+def _sums_before(values: Array) -> Array:
+    return np.cumsum(values) - values
+
+
+@bare_kernel
 def _add_word_gains(band: _Band, shapes: Array, left: Array, right: Array, weight: float, gains: Array) -> None:
-    starts, stops, _ = band
-    for i in range(len(starts)):
-        for j in range(starts[i], stops[i]):
-            cell = cell_at(band, i, j)
-            for shape in range(len(shapes)):
-                rows, columns = shapes[shape]
-                if gains[cell, shape] > NEVER / 2:
-                    total = 0.0
-                    for row in range(i, i + rows):
-                        total += left[cell_at(band, row, j), columns - 1]
-                    for column in range(columns):
-                        total += right[cell + column, rows - 1]
-                    gains[cell, shape] += weight * total
+    starts, _, offsets = band
+    for i in range(len(starts) - 1):
+        origin = offsets[i] - starts[i]
+        for shape in range(len(shapes)):
+            rows = shapes[shape, 0]
+            columns = shapes[shape, 1]
+            start, stop = _columns_of_shape(band, i, rows, columns)
+            for j in range(start, stop):
+                total = np.float32(0)
+                for row in range(i, i + rows):
+                    total += left[np.uint64(offsets[row] - starts[row] + j), np.uint64(columns - 1)]
+                for column in range(j, j + columns):
+                    total += right[np.uint64(origin + column), np.uint64(rows - 1)]
+                gains[np.uint64(origin + j), shape] += np.float32(weight) * total
 
 
 @dataclass(frozen=True)
@@ -231,14 +258,27 @@ def surest_beads(probabilities: Lattice) -> tuple[Array, Floats]:
     return path, np.clip(probabilities.along(path), 0, 1)
 
 
-def align_sentences(documents: DocumentPair, words: Sequence[DocumentWords], weights: BeadWeights) -> Beads:
+@kernel
+def _word_gains_along(path: Array, band: _Band, left: Array, right: Array) -> Array:
+    gains = np.zeros(len(path) - 1, np.float32)
+    for step in range(len(gains)):
+        i, j = path[step]
+        rows, columns = path[step + 1] - path[step]
+        if rows and columns:
+            for row in range(i, i + rows):
+                gains[step] += left[cell_at(band, row, j), columns - 1]
+            for column in range(j, j + columns):
+                gains[step] += right[cell_at(band, i, column), rows - 1]
+    return gains
+
+
+def align_sentences(
+    documents: DocumentPair, words: Sequence[DocumentWords], weights: BeadWeights, pool: ThreadPool = ONE_THREAD
+) -> Beads:
     rough = documents.rough_path()
     documents = documents.with_ratio_of(rough)
     band = Band.round(rough, RADIUS)
-    gains = word_gains(words, band, weights.words)
+    gains = word_gains(words, band, weights.words, pool)
     lattice = documents.lattice(band, SHAPES, weights, gains)
     path, scores = surest_beads(bead_probabilities(lattice, weights))
-    of_words = np.where(lattice.gains > NEVER / 2, np.float32(0), np.float32(NEVER))
-    _add_word_gains(band.arrays, SHAPES, *gains, 1.0, of_words)
-    no_skips = np.zeros(len(lattice.left_skips)), np.zeros(len(lattice.right_skips))
-    return Beads(path, scores, Lattice(band, SHAPES, of_words, *no_skips, 0).along(path))
+    return Beads(path, scores, _word_gains_along(path, band.arrays, *gains))

@@ -24,7 +24,7 @@ def cell_at(band: _Band, row: int, column: int) -> int:
     return int(offsets[row] + column - starts[row]) if row < len(starts) and starts[row] <= column < stops[row] else -1
 
 
-@kernel
+@bare_kernel
 def _log_sum(first: float, second: float) -> float:
     high = max(first, second)
     apart = min(first, second) - high
@@ -77,9 +77,19 @@ class Lattice:
 _Lattice = tuple[Array, Array, Array, Array, float]
 
 
-@kernel
+@bare_kernel
 def _add(first: float, second: float, is_best: bool) -> float:
     return max(first, second) if is_best else _log_sum(first, second)
+
+
+@bare_kernel
+def _log_share(totals: Array, count: int, best: float) -> float:
+    """What all the ways together add to the best one."""
+    share = 0.0
+    for way in range(count):
+        if totals[way] > best - 14:
+            share += math.exp(totals[way] - best)
+    return math.log(max(share, 1.0))
 
 
 @kernel
@@ -88,14 +98,23 @@ def _to_the_end(band: _Band, lattice: _Lattice, is_best: bool) -> Array:
     starts, stops, offsets = band
     shapes, gains, left_skips, right_skips, gap = lattice
     rest = np.zeros((offsets[-1], 3))
+    ends = np.zeros(len(shapes), np.int64)  # the cell at which each shape would end, if it started in column 0
+    totals = np.empty(len(shapes))
     for i in range(len(starts) - 1, -1, -1):
+        for shape in range(len(shapes)):
+            row = min(i + shapes[shape, 0], len(starts) - 1)
+            ends[shape] = offsets[row] - starts[row] + shapes[shape, 1]
         for j in range(stops[i] - 1, starts[i] - 1, -1):
-            cell = cell_at(band, i, j)
+            cell = offsets[i] + j - starts[i]
             by_bead = 0.0 if cell == len(rest) - 1 else NEVER
+            count = 0
             for shape in range(len(shapes)):
                 if gains[cell, shape] > NEVER / 2:
-                    end = cell_at(band, i + shapes[shape, 0], j + shapes[shape, 1])
-                    by_bead = _add(by_bead, gains[cell, shape] + rest[end, _BEAD], is_best)
+                    totals[count] = gains[cell, shape] + rest[ends[shape] + j, _BEAD]
+                    by_bead = max(by_bead, totals[count])
+                    count += 1
+            if count and not is_best:
+                by_bead += _log_share(totals, count, by_bead)
             below = cell_at(band, i + 1, j)
             by_left = left_skips[i] + rest[below, _LEFT_SKIP] if below >= 0 else NEVER
             by_right = right_skips[j] + rest[cell + 1, _RIGHT_SKIP] if j + 1 < stops[i] else NEVER

@@ -8,20 +8,28 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from cosalign.core.align.band import Band
 from cosalign.core.match.matches import MatchWords, match_words
-from cosalign.core.runtime.arrays import Array, Floats, bounded_spans, offsets_of
-from cosalign.core.runtime.jit import inlined, kernel
+from cosalign.core.runtime.arrays import Array, Floats, bounded_spans, lengths_of, offsets_of
+from cosalign.core.runtime.hashing import number_distinct
+from cosalign.core.runtime.jit import bare_kernel, kernel
 from cosalign.core.runtime.simd import rough_exp
+from cosalign.core.runtime.threads import ONE_THREAD, ThreadPool
 
 MOST_JOINED = 6  # sentences on one side of a bead
 _USUAL_WORDS = 25
-_CHUNK_COSINES = 1 << 18
+_CHUNK_COSINES = 1 << 19
+_FACTORS = 64  # so many words' odds can be multiplied without overflow
 
 _Band = tuple[Array, Array, Array]
+_Model = tuple[float, float, float, float]
+# From `left_at[i]`, `left` has a row for each sentence in the band of sentence `i`: the likeness to it of `i`'s words.
+# From `right_at[i]`, `right` has the likeness to sentence `i` of each word in its band.
+_Sums = tuple[Array, Array, Array, Array]  # left, left_at, right, right_at
 
 
 @dataclass(frozen=True)
@@ -32,101 +40,141 @@ class WordModel:
     rarest: float  # no word is taken to be rarer than one in so many
     dilution: float  # how far a match counts for less in a longer text; 1 in Model 1
 
+    @property
+    def floor(self) -> float:
+        return math.exp(self.sharpness * (self.chance_cosine - 0.5)) / 20
+
 
 @kernel
+def _distinct_in_spans(keys: Array, spans: Array) -> tuple[Array, Array, Array]:
+    """Span after span: its distinct words' tokens; where those lie; and which of them each of its tokens is."""
+    first = spans[0, 0]
+    words, firsts = number_distinct(keys[first : spans[-1, 1]])
+    latest = np.full(len(firsts), -1)
+    numbers = np.empty((spans[:, 1] - spans[:, 0]).sum(), np.int32)
+    tokens = np.empty(len(numbers), np.int64)
+    distinct_spans = np.empty_like(spans)
+    count = at = 0
+    for span in range(len(spans)):
+        start = count
+        for token in range(spans[span, 0], spans[span, 1]):
+            word = words[token - first]
+            if latest[word] < start:
+                latest[word] = count
+                tokens[count] = token
+                count += 1
+            numbers[at] = latest[word] - start
+            at += 1
+        distinct_spans[span, 0] = start
+        distinct_spans[span, 1] = count
+    return tokens[:count], distinct_spans, numbers
+
+
+@bare_kernel
 def _sum_likeness(
     matches: tuple[Array, Array, Array, Array],
+    numbers: Array,
     rows: Array,
     band: _Band,
     right_offsets: Array,
     sharpness: float,
-    sums: tuple[Array, Array, Array, Array],
+    sums: _Sums,
 ) -> None:
-    """Pair `p` of the matches is the sentence `rows[p]` with all of its band.
-
-    From `left_at[i]`, `left` has a row for each word of sentence `i`, with its likeness to each sentence of the band.
-    From `right_at[i]`, `right` has the likeness to sentence `i` of each word in its band.
-    """
-    cosines, offsets, left_spans, right_spans = matches
+    """Pair `p` of the matches is the distinct words in the band of sentence `rows[p]`, with that sentence."""
+    likeness, offsets, _, left_spans = matches
     starts, stops, _ = band
     left, left_at, right, right_at = sums
+    for at in range(len(likeness)):
+        likeness[at] = rough_exp(np.float32(sharpness) * (likeness[at] - np.float32(0.5)))
+    listed = 0
     for pair in range(len(rows)):
         i = rows[pair]
-        first = right_spans[pair, 0]
-        columns = right_spans[pair, 1] - first
-        by_right = right[right_at[i] : right_at[i] + columns]
-        for word in range(left_spans[pair, 1] - left_spans[pair, 0]):
-            line = cosines[offsets[pair] + word * columns : offsets[pair] + (word + 1) * columns]
-            for at in range(columns):
-                line[at] = rough_exp(np.float32(sharpness) * (line[at] - np.float32(0.5)))
-                by_right[at] += line[at]
-            for j in range(starts[i], min(stops[i], len(right_offsets) - 1)):
+        words = left_spans[pair, 1] - left_spans[pair, 0]
+        for j in range(starts[i], min(stops[i], len(right_offsets) - 1)):
+            by_word = left[left_at[i] + (j - starts[i]) * words :]
+            for token in range(right_offsets[j], right_offsets[j + 1]):
+                line = likeness[offsets[pair] + numbers[listed] * words :]
                 total = np.float32(0)
-                for at in range(right_offsets[j] - first, right_offsets[j + 1] - first):
-                    total += line[np.uint64(at)]
-                left[left_at[i] + word * (stops[i] - starts[i]) + j - starts[i]] = total
+                for word in range(words):
+                    by_word[word] += line[word]
+                    total += line[word]
+                right[right_at[i] + token - right_offsets[starts[i]]] = total
+                listed += 1
 
 
-@inlined
-def _add_word(likeness: Array, offsets: Array, model: tuple[float, float, float, float], products: Array) -> None:
-    """`likeness[n]` is one word's to the sentence whose words start at `offsets[n]`.
+@bare_kernel
+def _sentence_gains(likeness: Array, words: int, offsets: Array, model: _Model, work: Array, out: Array) -> None:
+    """Row `n` of the flat `likeness` has that of a sentence's words to the one whose words start at `offsets[n]`.
 
-    Its odds under the `k + 1` sentences from `n` on are multiplied into `products[n, k]`.
+    `out[n, k]` becomes their log odds under the `k + 1` sentences from `n` on.
     """
     translated, floor, rarest, dilution = model
-    count = len(likeness)
-    best = total = 0.0
-    for value in likeness:
-        best = max(best, value)
-        total += value
-    # The sentence that suits it best may be its translation, so that one says little of chance.
-    chance = (total - best) / max(100, offsets[count] - offsets[0]) + best / rarest + floor
-    for n in range(count):
-        joined = 0.0
-        for k in range(min(MOST_JOINED, count - n)):
-            joined += likeness[n + k]
-            mean = joined / (dilution * (offsets[n + k + 1] - offsets[n] + 2) + (1 - dilution) * _USUAL_WORDS)
-            products[n, k] *= 1 - translated + translated * (mean + floor) / chance
+    count = len(out)
+    out[:] = 0
+    best, total, least, slope, joined = work[0], work[1], work[2], work[3], work[4]
+    for first in range(0, words, _FACTORS):
+        size = min(_FACTORS, words - first)
+        best[:size] = 0
+        total[:size] = 0
+        for n in range(count):
+            line = likeness[n * words + first :]
+            for word in range(size):
+                best[word] = max(best[word], line[word])
+                total[word] += line[word]
+        for word in range(size):
+            # The sentence that suits it best may be its translation, so that one says little of chance.
+            by_others = (total[word] - best[word]) / max(100, offsets[count] - offsets[0])
+            slope[word] = translated / (by_others + best[word] / rarest + floor)
+            least[word] = 1 - translated + slope[word] * floor
+        for n in range(count):
+            joined[:size] = 0
+            for k in range(min(MOST_JOINED, count - n)):
+                share = 1 / (dilution * (offsets[n + k + 1] - offsets[n] + 2) + (1 - dilution) * _USUAL_WORDS)
+                line = likeness[(n + k) * words + first :]
+                odds = 1.0
+                for word in range(size):
+                    joined[word] += line[word]
+                    odds *= least[word] + slope[word] * share * joined[word]
+                out[n, k] += math.log(odds)
 
 
 @kernel
-def _gains(
-    sums: tuple[Array, Array, Array, Array],
-    band: _Band,
-    words: tuple[Array, Array],
-    model: tuple[float, float, float, float],
-) -> tuple[Array, Array]:
-    left, left_at, right, right_at = sums
+def _left_gains(sums: _Sums, band: _Band, words: tuple[Array, Array], model: _Model) -> Array:
+    left, left_at, _, _ = sums
     starts, stops, offsets = band
     left_offsets, right_offsets = words
-    rows = len(left_offsets) - 1
-    columns = len(right_offsets) - 1
-    left_gains = np.zeros((offsets[-1], MOST_JOINED), np.float32)
-    right_gains = np.zeros((offsets[-1], MOST_JOINED), np.float32)
-    for i in range(rows):
-        count = min(stops[i], columns) - starts[i]
-        products = np.ones((count, MOST_JOINED))
-        for word in range(left_offsets[i + 1] - left_offsets[i]):
-            at = left_at[i] + word * (stops[i] - starts[i])
-            _add_word(left[at : at + count], right_offsets[starts[i] :], model, products)
-            if word % 64 == 63 or word + 1 == left_offsets[i + 1] - left_offsets[i]:
-                left_gains[offsets[i] : offsets[i] + count] += np.log(products)
-                products[:] = 1
-    for j in range(columns):
+    gains = np.zeros((offsets[-1], MOST_JOINED), np.float32)
+    work = np.empty((5, _FACTORS))
+    for i in range(len(left_offsets) - 1):
+        count = min(stops[i], len(right_offsets) - 1) - starts[i]
+        size = left_offsets[i + 1] - left_offsets[i]
+        out = gains[offsets[i] : offsets[i] + count]
+        _sentence_gains(left[left_at[i] :], size, right_offsets[starts[i] :], model, work, out)
+    return gains
+
+
+@kernel
+def _right_gains(sums: _Sums, band: _Band, words: tuple[Array, Array], model: _Model) -> Array:
+    _, _, right, right_at = sums
+    starts, stops, offsets = band
+    left_offsets, right_offsets = words
+    gains = np.zeros((offsets[-1], MOST_JOINED), np.float32)
+    work = np.empty((5, _FACTORS))
+    for j in range(len(right_offsets) - 1):
         first = int(np.searchsorted(stops, j, side="right"))
-        count = min(rows, int(np.searchsorted(starts, j, side="right"))) - first
-        products = np.ones((count, MOST_JOINED))
-        likeness = np.empty(count, np.float32)
-        for word in range(right_offsets[j], right_offsets[j + 1]):
-            for n in range(count):
-                likeness[n] = right[right_at[first + n] + word - right_offsets[starts[first + n]]]
-            _add_word(likeness, left_offsets[first:], model, products)
-            if (word - right_offsets[j]) % 64 == 63 or word + 1 == right_offsets[j + 1]:
-                for n in range(count):
-                    for k in range(MOST_JOINED):
-                        right_gains[offsets[first + n] + j - starts[first + n], k] += math.log(products[n, k])
-                products[:] = 1
-    return left_gains, right_gains
+        count = min(len(left_offsets) - 1, int(np.searchsorted(starts, j, side="right"))) - first
+        size = right_offsets[j + 1] - right_offsets[j]
+        likeness = np.empty(count * size, np.float32)
+        out = np.empty((count, MOST_JOINED), np.float32)
+        for n in range(count):
+            at = right_at[first + n] + right_offsets[j] - right_offsets[starts[first + n]]
+            for word in range(size):
+                likeness[n * size + word] = right[at + word]
+        _sentence_gains(likeness, size, left_offsets[first:], model, work, out)
+        for n in range(count):
+            for k in range(MOST_JOINED):
+                gains[offsets[first + n] + j - starts[first + n], k] = out[n, k]
+    return gains
 
 
 @dataclass(frozen=True)
@@ -137,8 +185,16 @@ class DocumentWords:
     right: MatchWords
     rows: Array
 
+    @cached_property
+    def right_keys(self) -> Array:
+        """Equal where two tokens have the same vectors."""
+        shape = [len(vectors) for vectors in self.right.vectors]
+        return np.asarray(np.ravel_multi_index(self.right.rows[::-1], shape[::-1])).view(np.uint64)
 
-def word_gains(words: Sequence[DocumentWords], band: Band, model: WordModel) -> tuple[Floats, Floats]:
+
+def word_gains(
+    words: Sequence[DocumentWords], band: Band, model: WordModel, pool: ThreadPool = ONE_THREAD
+) -> tuple[Floats, Floats]:
     """Each (cells, MOST_JOINED), in nats. All the models have the same tokens.
 
     `left[cell, k]` is for the words of the cell's row, given `k + 1` sentences from its column on; `right` is the
@@ -146,18 +202,24 @@ def word_gains(words: Sequence[DocumentWords], band: Band, model: WordModel) -> 
     """
     left_offsets = words[0].left.tokens.offsets
     right_offsets = words[0].right.tokens.offsets
+    left_spans = words[0].left.spans
     right_spans = right_offsets[np.minimum(np.column_stack([band.starts, band.stops])[:-1], len(right_offsets) - 1)]
-    left_at = offsets_of(np.diff(left_offsets) * (band.stops - band.starts)[:-1])
+    left_at = offsets_of(lengths_of(left_offsets) * (band.stops - band.starts)[:-1])
     right_at = offsets_of(right_spans[:, 1] - right_spans[:, 0])
     sums = np.zeros(left_at[-1], np.float32), left_at, np.zeros(right_at[-1], np.float32), right_at
-    sizes = np.diff(left_offsets) * np.diff(right_at)
+    sizes = lengths_of(left_offsets) * lengths_of(right_at)
+
+    def add_rows(one: DocumentWords, span: slice) -> None:
+        # Nearly half of the tokens in a band repeat an earlier one, and are matched only once.
+        rows = one.rows[span]
+        tokens, distinct_spans, numbers = _distinct_in_spans(one.right_keys, right_spans[rows])
+        matches = match_words(one.right.as_one_text(tokens), one.left, distinct_spans, left_spans[rows])
+        _sum_likeness(matches.arrays, numbers, rows, band.arrays, right_offsets, model.sharpness, sums)
+
     for one in words:
-        left_spans = one.left.spans
-        for span in bounded_spans(offsets_of(sizes[one.rows]), len(one.rows), _CHUNK_COSINES):
-            rows = one.rows[span]
-            matches = match_words(one.left, one.right, left_spans[rows], right_spans[rows])
-            _sum_likeness(matches.arrays, rows, band.arrays, right_offsets, model.sharpness, sums)
-    floor = math.exp(model.sharpness * (model.chance_cosine - 0.5)) / 20
-    return _gains(
-        sums, band.arrays, (left_offsets, right_offsets), (model.translated, floor, float(model.rarest), model.dilution)
+        pool.map(partial(add_rows, one), bounded_spans(offsets_of(sizes[one.rows]), len(one.rows), _CHUNK_COSINES))
+    settings = model.translated, model.floor, float(model.rarest), model.dilution
+    left, right = pool.map(
+        lambda gains: gains(sums, band.arrays, (left_offsets, right_offsets), settings), (_left_gains, _right_gains)
     )
+    return left, right

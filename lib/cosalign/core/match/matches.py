@@ -43,8 +43,18 @@ class MatchWords:
 
     def take(self, kept: Array) -> MatchWords:
         """`kept` is positions in ascending order."""
-        kept_rows = [rows[kept] for rows in self.rows]
-        return MatchWords(self.tokens.take(kept), self.vectors, kept_rows, self.weights, self.notes)
+        return self._chosen(kept, kept.searchsorted(self.tokens.offsets))
+
+    def of_texts(self, texts: slice) -> MatchWords:
+        offsets = self.tokens.offsets[texts.start : texts.stop + 1]
+        return self._chosen(slice(offsets[0], offsets[-1]), offsets - offsets[0])
+
+    def as_one_text(self, positions: Array) -> MatchWords:
+        return self._chosen(positions, np.array([0, len(positions)]))
+
+    def _chosen(self, positions: Array | slice, offsets: Array) -> MatchWords:
+        rows = [rows[positions] for rows in self.rows]
+        return MatchWords(self.tokens.chosen(positions, offsets), self.vectors, rows, self.weights, self.notes)
 
     @property
     def has_vector(self) -> Array:

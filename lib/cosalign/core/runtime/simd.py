@@ -261,3 +261,13 @@ def rough_exp(x: Any) -> Any:
     y *= y
     y *= y
     return y * y
+
+
+@inlined
+def rough_log(x: Any) -> Any:
+    """Within 0.0001 for a positive float32, in arithmetic that a loop can do eight at a time."""
+    bits = np.float32(x).view(np.int32)
+    mantissa = np.int32(bits & 0x7FFFFF | 0x3F800000).view(np.float32)
+    t = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
+    series = np.float32(2) + t * t * (np.float32(2 / 3) + t * t * (np.float32(2 / 5) + t * t * np.float32(2 / 7)))
+    return np.float32(np.int32((bits >> 23) - 127)) * np.float32(0.6931472) + t * series

@@ -145,7 +145,10 @@ class Tokens:
 
     def take(self, kept: Array) -> Tokens:
         """`kept` is positions in ascending order."""
-        offsets = kept.searchsorted(self.offsets)
+        return self.chosen(kept, kept.searchsorted(self.offsets))
+
+    def chosen(self, kept: Array | slice, offsets: Array) -> Tokens:
+        """`offsets` cuts them into texts."""
         return Tokens(self.data, self.hashes[kept], self.starts[kept], self.stops[kept], offsets, self.origin)
 
     def is_run(self) -> Array:

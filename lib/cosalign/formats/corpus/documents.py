@@ -40,12 +40,17 @@ def is_no_text(name: str) -> bool:
     return bool(_NO_TEXT_NAME.search(name))
 
 
+def _undecoded_as(text: str, stand_in: str) -> str:
+    """Most text is printable, which is far quicker to see than the pattern."""
+    return text if text.isprintable() else _UNDECODED.sub(stand_in, text)
+
+
 def _fault(text: str) -> str | None:
     if not text.strip():
         return "empty"
     if "\0" in text:
         return "nul_byte"
-    return "invalid_encoding" if _UNDECODED.search(text) else None
+    return "invalid_encoding" if not text.isprintable() and _UNDECODED.search(text) else None
 
 
 @dataclass(frozen=True)
@@ -59,12 +64,12 @@ class DocumentReader:
         if self.segmented and not is_html:
             return given_sentences(text)
         # The libraries take only valid text, so a private character stands for undecoded bytes meanwhile.
-        text = _UNDECODED.sub("\U0010fffd", text)
+        text = _undecoded_as(text, "\U0010fffd")
         paragraphs = html_paragraphs(text) if is_html else text_paragraphs(text)
         language = languages.recognise(self.lang)
         code = language.language if language and language.language else "en"
         sentences = (Sentence(*one) for one in paragraphs) if self.segmented else split_sentences(paragraphs, code)
-        return [one._replace(text=one.text.replace("\U0010fffd", "\udcff")) for one in sentences]
+        return [Sentence(line, text.replace("\U0010fffd", "\udcff"), ends) for line, text, ends in sentences]
 
     def document(
         self, name: str, key: str, file: str, sentences: Sequence[Sentence], fault: str | None = None
@@ -75,7 +80,7 @@ class DocumentReader:
             "name": name,
             "key": name_without_language(key, self.lang),
             "source_file": file,
-            "texts": [_UNDECODED.sub("\ufffd", sentence.text) for sentence in sentences],
+            "texts": [_undecoded_as(sentence.text, "\ufffd") for sentence in sentences],
             "lines": [sentence.line for sentence in sentences],
             "ends_paragraph": [sentence.ends_paragraph for sentence in sentences],
             "faults": [fault or _fault(sentence.text) for sentence in sentences],
@@ -113,7 +118,6 @@ class DocumentReader:
         ids = rows[id_column].cast(pa.string()).to_pylist() if id_column else [None] * len(rows)
         columns = (rows[name].to_pylist() for name in (*PLACE.names, batch.texts[0].name, REASON))
         for given_id, file, line, text, reason in zip(ids, *columns, strict=True):
-            sentences = (
-                [Sentence(line, text or "")] if reason else [one._replace(line=line) for one in self.sentences(text)]
-            )
+            split = [Sentence(line, text or "")] if reason else self.sentences(text)
+            sentences = [Sentence(line, one.text, one.ends_paragraph) for one in split]
             yield self.document(given_id or f"{file}:{line}", given_id or str(line), file, sentences, reason)

@@ -42,9 +42,15 @@ def html_paragraphs(html: str) -> list[Paragraph]:
     return [Paragraph(1, _joined(block.split("\n"))) for block in blocks if block.strip()]
 
 
+def _single_spaced(line: str) -> str:
+    if "  " in line or not line.isprintable():
+        line = re.sub(r"[ \t\r\f\v]+", " ", line)
+    return line.strip()
+
+
 def _joined(lines: Sequence[str]) -> str:
     pieces: list[str] = []
-    for line in filter(None, (re.sub(r"[ \t\r\f\v]+", " ", line).strip() for line in lines)):
+    for line in filter(None, map(_single_spaced, lines)):
         if pieces and not (
             _NO_SPACE.match(pieces[-1][-1]) or _NO_SPACE.match(line[0]) or re.search(r"\w-$", pieces[-1][-2:])
         ):
@@ -92,7 +98,7 @@ def text_paragraphs(text: str) -> list[Paragraph]:
 def split_sentences(paragraphs: Iterable[Paragraph], code: str) -> Iterator[Sentence]:
     """`code` is the language's; an unknown one gets the general rules."""
     for paragraph in paragraphs:
-        texts = [text.strip() for text in sentencex.segment(code, paragraph.text) if text.strip()]
+        texts = list(filter(None, map(str.strip, sentencex.segment(code, paragraph.text))))
         for number, text in enumerate(texts, 1):
             yield Sentence(paragraph.line, text, number == len(texts))
 

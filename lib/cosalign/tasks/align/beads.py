@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from cosalign.core.align.beads import Beads
-from cosalign.core.runtime.arrays import offsets_of, spans
+from cosalign.core.runtime.arrays import lengths_of, offsets_of, spans
 from cosalign.core.text.pairs import Langs, characters
 from cosalign.engine import progress
 from cosalign.engine.stage import load_table_file
@@ -28,6 +28,7 @@ _SURE_SHARE = 0.5
 _SURE_BEADS = 30
 _GAIN_A_CHARACTER = 0.05  # at which a bead's words support it
 SURE_SCORE = 0.8
+_BATCH_SENTENCES = 2000
 _UNSPACED_END = re.compile("[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef][”’]?$")
 
 
@@ -44,15 +45,21 @@ class Document:
     def usable(self) -> list[int]:
         return [number for number, fault in enumerate(self.faults) if not fault]
 
+    @cached_property
     def sentences(self) -> Sentences:
         texts = pa.array([self.texts[number] for number in self.usable], pa.string())
         return Sentences(texts, np.array(self.ends_paragraph)[self.usable])
 
     def joined(self, numbers: Sequence[int]) -> str:
-        texts = [self.texts[number].strip() if len(numbers) > 1 else self.texts[number] for number in numbers]
+        if len(numbers) == 1:
+            return self.texts[numbers[0]]
+        texts = [self.texts[number].strip() for number in numbers]
         return "".join(text if _UNSPACED_END.search(text[-2:]) else f"{text} " for text in texts[:-1]) + "".join(
             texts[-1:]
         )
+
+
+_Sides = tuple[Document | None, Document | None]
 
 
 @dataclass(frozen=True)
@@ -72,7 +79,7 @@ class Bead:
 class AlignedDocuments:
     """Two that translate each other, or one alone."""
 
-    documents: tuple[Document | None, Document | None]
+    documents: _Sides
     beads: Sequence[Bead] = ()
 
     @property
@@ -80,22 +87,16 @@ class AlignedDocuments:
         return [document.name if document else None for document in self.documents]
 
 
-def _are_translations(beads: Beads, sides: Sequence[Sentences]) -> bool:
-    sizes = [
-        np.diff(offsets_of(characters(side.texts))[corners]) for side, corners in zip(sides, beads.path.T, strict=True)
-    ]
+def _are_translations(beads: Beads, documents: Sequence[Document]) -> bool:
+    bounds = (offsets_of(characters(document.sentences.texts)) for document in documents)
+    sizes = [lengths_of(side[corners]) for side, corners in zip(bounds, beads.path.T, strict=True)]
     is_supported = beads.word_gains > _GAIN_A_CHARACTER * np.maximum(*sizes)
     is_sure = is_supported & (beads.scores > SURE_SCORE)
     supported, sure = (max(size[mask].sum() / max(1, size.sum()) for size in sizes) for mask in (is_supported, is_sure))
     return bool(supported >= _SUPPORTED_SHARE or sure >= _SURE_SHARE or is_sure.sum() >= _SURE_BEADS)
 
 
-def align_pair(aligner: SentenceAligner, left: Document, right: Document, is_in_doubt: bool = False) -> list[Bead]:
-    """Nothing, if it is in doubt whether they translate each other, and they do not seem to."""
-    sides = left.sentences(), right.sentences()
-    aligned = aligner.align(*sides)
-    if is_in_doubt and not aligner.by_spelling and not _are_translations(aligned, sides):
-        return []
+def _beads_of(aligned: Beads, left: Document, right: Document) -> list[Bead]:
     beads = []
     for (start, stop), score in zip(pairwise(aligned.path.tolist()), aligned.scores.tolist(), strict=True):
         numbers = left.usable[start[0] : stop[0]], right.usable[start[1] : stop[1]]
@@ -103,21 +104,35 @@ def align_pair(aligner: SentenceAligner, left: Document, right: Document, is_in_
     return beads
 
 
-def _rows(documents: pa.Table) -> Iterator[dict[str, Any]]:
-    for span in spans(len(documents), 64):
-        yield from documents[span].to_pylist()
+def _batches(documents: pa.Table) -> Iterator[list[_Sides]]:
+    """A pair's two documents are in neighbouring rows."""
+    rows = (row for span in spans(len(documents), 64) for row in documents[span].to_pylist())
+    batch: list[_Sides] = []
+    sentences = 0
+    for _, pair in itertools.groupby(rows, lambda row: row["pair"]):
+        sides = {row["side"]: Document(*(row[column.name] for column in fields(Document))) for row in pair}
+        batch.append((sides.get(0), sides.get(1)))
+        sentences += sum(len(document.texts) for document in sides.values())
+        if sentences >= _BATCH_SENTENCES:
+            yield batch
+            batch = []
+            sentences = 0
+    yield batch
 
 
 def align_task(aligner: SentenceAligner, file: Location, is_in_doubt: bool) -> Iterator[AlignedDocuments]:
-    for _, rows in itertools.groupby(_rows(load_table_file(file)), lambda row: row["pair"]):
-        sides = {row["side"]: Document(*(row[column.name] for column in fields(Document))) for row in rows}
-        left = sides.get(0)
-        right = sides.get(1)
-        if left and right and (beads := align_pair(aligner, left, right, is_in_doubt)):
-            yield AlignedDocuments((left, right), beads)
-        else:
+    """If it is in doubt whether two documents translate each other, and they do not seem to, each stands alone."""
+    for batch in _batches(load_table_file(file)):
+        pairs = [(left.sentences, right.sentences) for left, right in batch if left and right]
+        alignments = iter(aligner.align(pairs))
+        for left, right in batch:
+            if left and right:
+                aligned = next(alignments)
+                if not is_in_doubt or aligner.by_spelling or _are_translations(aligned, (left, right)):
+                    yield AlignedDocuments((left, right), _beads_of(aligned, left, right))
+                    continue
             yield from (AlignedDocuments(alone) for alone in ((left, None), (None, right)) if any(alone))
-        progress.advance(sum(len(document.usable) for document in sides.values()))
+        progress.advance(sum(len(document.usable) for sides in batch for document in sides if document))
 
 
 def bead_rows(aligned: AlignedDocuments) -> Iterator[tuple[Any, ...]]:
