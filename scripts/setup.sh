@@ -47,12 +47,17 @@ fi
 # numba does not see that a helper in another file has changed, so all kernels are compiled again when one has.
 helpers=$(cd "$root" && grep -rl --include='*.py' inlined lib/cosalign | sort | xargs cat | cksum)
 if [ "$helpers" != "$(cat "$venv/compiled" 2>/dev/null)" ]; then
-    echo "compiling the kernels, which takes a minute or two" >&2
+    echo "compiling the kernels, which takes a few minutes" >&2
     find "$root/lib/cosalign" -name '*.nb[ic]' -delete
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
     quietly() { "$venv/bin/cosalign" "$@" --master none --quiet >"$scratch/log" 2>&1 || { cat "$scratch/log" >&2; exit 1; }; }
+    sample=$root/lib/cosalign/cli/sample.tsv
     quietly demo --out "$scratch/demo"
-    quietly filter "$root/lib/cosalign/cli/sample.tsv" --model "$scratch/demo/model" --out "$scratch/clean"
+    quietly filter "$sample" --model "$scratch/demo/model" --out "$scratch/clean"
+    quietly links "$sample" --model "$scratch/demo/model" --out "$scratch/links"
+    tail -n 100 "$sample" | cut -f 1 >"$scratch/text.fr"
+    tail -n 100 "$sample" | cut -f 2 >"$scratch/text.en"
+    quietly align "$scratch"/text.* --segmented --model "$scratch/demo/model" --out "$scratch/beads"
     echo "$helpers" >"$venv/compiled"
 fi

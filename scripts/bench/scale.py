@@ -35,8 +35,8 @@ def corpora(args: argparse.Namespace, lang: str) -> Iterator[tuple[int, Path]]:
 def cleaning(args: argparse.Namespace) -> list[list[object]]:
     rows = []
     out = args.work / "out"
-    model = learned_model(args, "fr")
-    for count, corpus in corpora(args, "fr"):
+    model = learned_model(args, "es")
+    for count, corpus in corpora(args, "es"):
         run = measured("filter", corpus, "--model", model, "--out", out, *SPARK)
         rows.append(row(f"`filter --model`, {count:,} pairs", run))
         shutil.rmtree(out)
@@ -46,8 +46,8 @@ def cleaning(args: argparse.Namespace) -> list[list[object]]:
 def encoding(args: argparse.Namespace) -> list[list[object]]:
     rows = []
     out = args.work / "out"
-    model = learned_model(args, "fr")
-    for count, corpus in corpora(args, "fr"):
+    model = learned_model(args, "es")
+    for count, corpus in corpora(args, "es"):
         run = measured("encode", corpus, "--model", model, "--dtype", "int8", "--out", out, *SPARK)
         rows.append(row(f"`encode --dtype int8`, {count:,} pairs", run))
         shutil.rmtree(out)

@@ -30,12 +30,12 @@ def encoding(args: argparse.Namespace, encoder: Encoder, texts: pa.Array) -> Non
     words = encoder.sources[0]
     file = args.work / "stage.parquet"
     out = args.work / "stage.out"
-    pq.write_table(pa.table({"fr": texts}), file)
+    pq.write_table(pa.table({"es": texts}), file)
     source = find_sources([str(file)], Request())[0]
-    vectors = encoder.encode(texts, "fr", threads=1)
+    vectors = encoder.encode(texts, "es", threads=1)
     table = pa.table({"v": vector_column(vectors)})
     scanned = [encoder.tokenizer.scan(texts[span]) for span in chunks(texts)]
-    cached = TableEmbedder(words.table("fr"))
+    cached = TableEmbedder(words.table("es"))
     resolved = list(map(cached.resolve, scanned))
     tokens = sum(len(chunk.hashes) for chunk in scanned)
     distinct = len(np.unique(np.concatenate([chunk.hashes for chunk in scanned])))
@@ -74,12 +74,12 @@ def encoding(args: argparse.Namespace, encoder: Encoder, texts: pa.Array) -> Non
         ),
         "look up": (known, tokens * 64 / copy_rate, "copying a cache line a token"),
         "make new words' vectors": (
-            best_seconds(lambda: look_up(TableEmbedder(words.table("fr")))) - known,
+            best_seconds(lambda: look_up(TableEmbedder(words.table("es")))) - known,
             distinct * 4 * cached.width / copy_rate,
             "copying each finished vector",
         ),
         "pool": (
-            best_seconds(lambda: [len(words.sentence_vectors(chunk, "fr")) for chunk in resolved]),
+            best_seconds(lambda: [len(words.sentence_vectors(chunk, "es")) for chunk in resolved]),
             tokens * 4 * cached.width / copy_rate,
             "copying each token's row",
         ),
@@ -117,8 +117,8 @@ def main() -> None:
     args = parser.parse_args()
     with thread_pool(1):
         if "encoding" in args.only:
-            texts = pa.array([french for french, _ in long_pairs(args.data, "fr")])
-            encoding(args, load_model(learned_model(args, "fr")).encoder, texts)
+            texts = pa.array([french for french, _ in long_pairs(args.data, "es")])
+            encoding(args, load_model(learned_model(args, "es")).encoder, texts)
         if "lasso" in args.only:
             lasso(args)
 

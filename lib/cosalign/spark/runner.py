@@ -118,19 +118,19 @@ class SparkRunner:
 
     def group_by(self, send: Callable[[T], Messages], items: Sequence[T], steps: Sequence[Step]) -> list[Any]:
         with self.watched() as rows:
-            return through_steps(self._each(send, items, rows), steps)
+            return through_steps(self._each(send, items, rows), steps, rows)
 
 
-def through_steps(messages: Any, steps: Sequence[Step]) -> list[Any]:
+def through_steps(messages: Any, steps: Sequence[Step], rows: Any = None) -> list[Any]:
     """`messages` is an RDD. Returns the values that the last step yields."""
     for step in steps:
-        messages = messages.partitionBy(step.buckets, int).mapPartitionsWithIndex(_on_bucket(step))
+        messages = messages.partitionBy(step.buckets, int).mapPartitionsWithIndex(_on_bucket(step, rows))
     return list(messages.values().collect())
 
 
-def _on_bucket(step: Step) -> Callable[[int, Iterator[tuple[int, Any]]], Messages]:
+def _on_bucket(step: Step, rows: Any) -> Callable[[int, Iterator[tuple[int, Any]]], Messages]:
     def run(bucket: int, pairs: Iterator[tuple[int, Any]]) -> Messages:
-        with on_worker():
+        with on_worker(rows):
             yield from step.gather(bucket, (value for _, value in pairs))
 
     return run

@@ -130,7 +130,8 @@ def _form_gains(band: _Band, shapes: Array, left: _Side, right: _Side, weights: 
 
 @kernel
 def _sums_before(values: Array) -> Array:
-    return np.cumsum(values) - values
+    sums: Array = np.cumsum(values) - values
+    return sums
 
 
 @bare_kernel

@@ -33,22 +33,42 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.intp), generate
 
 
-def _differing_bits(_: Any, first: Any, first_at: Any, second: Any, second_at: Any) -> Any:
-    """Between the 512 bits from `first.flat[first_at]` and those from `second.flat[second_at]`, both uint64."""
+def _differing_bits(_: Any, first: Any, row: Any, second: Any, group: Any, bar: Any) -> Any:
+    """Between `first[row]` and each of the 8 columns of `second[group]`; and a bit for each that is under `bar`.
+
+    Both hold uint32, a multiple of 16 to a row or column.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        words = ir.VectorType(ir.IntType(64), 8)
-        blocks = []
-        for array in (0, 2):
-            data = context.make_array(signature.args[array])(context, builder, args[array]).data
-            address = builder.bitcast(builder.gep(data, [args[array + 1]]), words.as_pointer())
-            blocks.append(builder.load(address, align=8))
-        count = cgutils.get_or_insert_function(builder.module, ir.FunctionType(words, [words]), "llvm.ctpop.v8i64")
-        total_type = ir.FunctionType(words.element, [words])
-        total = cgutils.get_or_insert_function(builder.module, total_type, "llvm.vector.reduce.add.v8i64")
-        return builder.call(total, [builder.call(count, [builder.xor(*blocks)])])
+        int32 = ir.IntType(32)
+        words = ir.VectorType(int32, 8)
+        octets = ir.VectorType(ir.IntType(8), 32)
+        rows, groups = (context.make_array(signature.args[at])(context, builder, args[at]) for at in (0, 2))
+        size = builder.extract_value(rows.shape, 1)
+        one = builder.gep(rows.data, [builder.mul(args[1], size)])
+        eight = builder.gep(builder.bitcast(groups.data, words.as_pointer()), [builder.mul(args[3], size)])
+        count = cgutils.get_or_insert_function(builder.module, ir.FunctionType(octets, [octets]), "llvm.ctpop.v32i8")
+        totals = cgutils.alloca_once_value(builder, words(None))
+        with cgutils.for_range_slice(builder, size.type(0), size, size.type(16)) as (start, _):
+            by_byte = octets(None)
+            for step in range(16):
+                at = builder.add(start, size.type(step))
+                word = _splat(builder, builder.load(builder.gep(one, [at])), 8)
+                differing = builder.xor(word, builder.load(builder.gep(eight, [at]), align=4))
+                by_byte = builder.add(by_byte, builder.call(count, [builder.bitcast(differing, octets)]))
+            by_word = builder.bitcast(by_byte, words)
+            for shift, mask in ((8, 0x00FF00FF), (16, 0x0000FFFF)):
+                halves = by_word, builder.lshr(by_word, words([shift] * 8))
+                by_word = builder.add(*(builder.and_(half, words([mask] * 8)) for half in halves))
+            builder.store(builder.add(builder.load(totals), by_word), totals)
+        counts = builder.load(totals)
+        is_under = builder.bitcast(builder.icmp_signed("<", counts, _splat(builder, args[4], 8)), ir.IntType(8))
+        lanes = [builder.extract_element(counts, int32(lane)) for lane in range(8)]
+        as_tuple = context.make_tuple(builder, signature.return_type[0], lanes)
+        return context.make_tuple(builder, signature.return_type, [as_tuple, is_under])
 
-    return types.int64(first, types.intp, second, types.intp), generate
+    result = types.Tuple((types.UniTuple(types.int32, 8), types.uint8))
+    return result(first, types.intp, second, types.intp, types.int32), generate
 
 
 def _totals_of_four(builder: Any, vectors: Sequence[Any]) -> list[Any]:

@@ -21,6 +21,7 @@ from cosalign.core.runtime.threads import ONE_THREAD, ThreadPool
 from cosalign.core.search.neighbours import Neighbours, insert_neighbour, nearest
 
 _SHORTLIST = 64  # candidates that are nearest by signs
+_LANES = 8  # members whose signs are compared at once
 _K_MEANS_ROUNDS = 6
 _HADAMARD = reduce(np.kron, [np.array([[1, 1], [1, -1]], np.float32)] * 3)
 _SIGNED_AT_ONCE = 256  # vectors, which stay in the processor's cache
@@ -46,7 +47,7 @@ class Quantised:
 
     @cached_property
     def signs(self) -> Array:
-        """A bit for each value, in 64-bit words, eight at a time.
+        """A bit for each value, in 32-bit words, sixteen at a time.
 
         A vector's parts differ in size: its DCT coefficients, its sources of words, its folds. Their signs would count
         alike, so the vector is first turned by a rotation that mixes its eighths.
@@ -60,7 +61,7 @@ class Quantised:
             rows[:, :dim] = self.values[span]
             turned = _HADAMARD @ rows.reshape(len(rows), len(_HADAMARD), -1)
             bits[span] = np.packbits(turned.reshape(rows.shape) > 0, axis=1)
-        return bits.view(np.uint64)
+        return bits.view(np.uint32)
 
 
 @inlined
@@ -116,28 +117,37 @@ def _sift(
             prefetch(heaps, following * heaps.shape[1])
         heap = heaps[row]
         bar = heap[0]
-        for member in range(starts[visit], stops[visit]):
-            distance = differing_bits(query_signs, row * words, signs, member * words)
-            for block in range(8, words, 8):
-                distance += differing_bits(query_signs, row * words + block, signs, member * words + block)
-            if distance < bar:
-                _replace_furthest(heap, distance)
-                bar = heap[0]
-                cosine = _dot(query_values[row], values[member]) * query_scales[row] * scales[member]
-                if cosine > scores[row, -1]:
-                    insert_neighbour(scores, ids, row, cosine, member)
+        for group in range(starts[visit] // _LANES, (stops[visit] + _LANES - 1) // _LANES):
+            distances, nearer = differing_bits(query_signs, row, signs, group, bar)
+            if not nearer:
+                continue
+            for lane in range(_LANES):
+                member = group * _LANES + lane
+                if distances[lane] < bar and starts[visit] <= member < stops[visit]:
+                    _replace_furthest(heap, distances[lane])
+                    bar = heap[0]
+                    cosine = _dot(query_values[row], values[member]) * query_scales[row] * scales[member]
+                    if cosine > scores[row, -1]:
+                        insert_neighbour(scores, ids, row, cosine, member)
+
+
+def _in_lanes(signs: Array) -> Array:
+    """(groups, words, _LANES), so that one vector register holds the same word of several members."""
+    padded = np.pad(signs, ((0, -len(signs) % _LANES), (0, 0)))
+    return np.ascontiguousarray(padded.reshape(-1, _LANES, signs.shape[1]).transpose(0, 2, 1))
 
 
 class CellIndex:
-    def __init__(self, members: Quantised, homes: Array, cells: int) -> None:
-        """`homes` is each member's cell, in rising order."""
-        self._members = members.values, members.scales, members.signs
+    def __init__(self, members: Quantised, homes: Array, cells: int, shards: int = 1) -> None:
+        """`homes` is each member's cell, in rising order. `shards` is how many such indexes a query visits."""
+        self._shortlist = _SHORTLIST if shards == 1 else _SHORTLIST // 2
+        self._members = members.values, members.scales, _in_lanes(members.signs)
         self._bounds = np.searchsorted(homes, np.arange(cells + 1))
 
     def search(self, queries: Quantised, probes: Array, k: int, pool: ThreadPool = ONE_THREAD) -> Neighbours:
         """Each query's nearest among the members of the cells `probes[query]`, by their positions."""
         neighbours = Neighbours.empty(len(queries), k)
-        heaps = np.full((len(queries), max(_SHORTLIST, 4 * k)), np.iinfo(np.int16).max, np.int16)
+        heaps = np.full((len(queries), max(self._shortlist, 4 * k)), np.iinfo(np.int16).max, np.int16)
         arrays = queries.values, queries.scales, queries.signs
 
         def search_span(lo: int, hi: int) -> None:

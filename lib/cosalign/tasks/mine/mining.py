@@ -140,7 +140,7 @@ def _check_recall(made: _Search, pair_count: int, job: Job) -> Recall:
     job = job.within("the check of recall")
     blocks = job.stage("sampling").map(partial(_sampled_block, made.centres, step, probes, job.staging), sources.blocks)
     sample = SentenceBlocks([block for block in blocks if block.count])
-    [neighbours] = search([(sample, made.matching.targets)], job.stage("checking the recall"))
+    [neighbours] = search([(sample, made.matching.targets)], job.stage("checking the recall", unit="queries"))
     edges = best_candidates(
         neighbours, made.matching.target_neighbours, "source", made.least_margin, job.stage("margins")
     )
@@ -169,7 +169,8 @@ def match_collections(
         deal(collection, Sharding.of(collection.size, job.cores, clusters, within), job.stage(f"indexing the {role}"))
         for collection, role in zip(collections, ("sources", "targets"), strict=True)
     ]
-    forward, backward = search([(collections[0], shards[1]), (collections[1], shards[0])], job.stage("searching"))
+    directions = [(collections[0], shards[1]), (collections[1], shards[0])]
+    forward, backward = search(directions, job.stage("searching", unit="queries"))
     candidates = best_candidates(forward, backward, "source", least_margin, job.stage("margins of the sources"))
     candidates += best_candidates(backward, forward, "target", least_margin, job.stage("margins of the targets"))
     return Matching(choose_one_to_one(candidates, job), candidates, shards[1], forward, backward)

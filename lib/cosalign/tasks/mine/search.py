@@ -17,6 +17,7 @@ from cosalign.core.runtime.arrays import Array, Floats, groups, spans
 from cosalign.core.runtime.threads import ThreadPool, thread_pool
 from cosalign.core.search.cells import CellIndex, Quantised
 from cosalign.core.search.neighbours import MARGIN_NEIGHBOURS, Neighbours, widened
+from cosalign.engine import progress
 from cosalign.engine.runner import Messages, Step
 from cosalign.engine.stage import Stage, load_arrays, save_arrays
 from cosalign.formats.store.storage import Location
@@ -77,8 +78,8 @@ class _ExactShard:
 
 
 class _ClusteredShard:
-    def __init__(self, vectors: Array, cells: Array, clusters: int) -> None:
-        self._index = CellIndex(Quantised.of_bytes(vectors), cells, clusters)
+    def __init__(self, vectors: Array, cells: Array, sharding: Sharding) -> None:
+        self._index = CellIndex(Quantised.of_bytes(vectors), cells, sharding.clusters, sharding.count)
 
     def search(self, queries: Array, probes: Array, pool: ThreadPool) -> Neighbours:
         return self._index.search(Quantised.of_bytes(queries), probes, MARGIN_NEIGHBOURS, pool)
@@ -156,12 +157,13 @@ def search(directions: Sequence[tuple[SentenceBlocks, Shards]], stage: Stage) ->
     def answer(bucket: int, values: Iterator[_Queries]) -> Messages:
         direction, number = held[bucket // copies]
         vectors, cells, numbers = load_arrays(targets[direction].files[number], 3)
-        clusters = targets[direction].sharding.clusters
-        shard = _ClusteredShard(vectors, cells, clusters) if clusters else _ExactShard(vectors, cells)
+        sharding = targets[direction].sharding
+        shard = _ClusteredShard(vectors, cells, sharding) if sharding.clusters else _ExactShard(vectors, cells)
         numbers = np.append(numbers, -1)
         with thread_pool() as pool:
             for queries in values:
                 nearest_here = shard.search(queries.vectors, queries.probes, pool)
+                progress.advance(len(queries.rows))
                 yield queries.block, (number, queries.rows, Neighbours(nearest_here.scores, numbers[nearest_here.ids]))
 
     def merge(number: int, values: Iterator[tuple[int, Array, Neighbours]]) -> Messages:
