@@ -117,7 +117,7 @@ def main() -> None:
     args = parser.parse_args()
     with thread_pool(1):
         if "encoding" in args.only:
-            texts = pa.array([french for french, _ in long_pairs(args.data, "es")])
+            texts = pa.array([spanish for spanish, _ in long_pairs(args.data, "es")])
             encoding(args, load_model(learned_model(args, "es")).encoder, texts)
         if "lasso" in args.only:
             lasso(args)

@@ -126,6 +126,20 @@ def test_mine(tmp_path, spark, model, partitions):
     assert_same(mined, spark, schema, pa.table(Model.load(model).mine(*texts, LANGS)), pa.table(stored))
 
 
+def test_mine_with_no_model_learns_from_shared_spellings(spark):
+    def dialect(english):
+        return " ".join(f"{word}o" if word.isalpha() else word for word in english.split())
+
+    shared = [en for _, en in parallel(400, 4)]
+    first, second = ([*shared, *(en for _, en in parallel(400, seed))] for seed in (20, 21))
+    frames = [
+        spark.createDataFrame([(text,) for text in texts], [lang])
+        for lang, texts in (("sco", map(dialect, first)), ("en", second))
+    ]
+    mined = cosalign.spark.mine(*frames, langs=["sco", "en"]).collect()
+    assert sum(row.sco == dialect(row.en) for row in mined) > 0.85 * max(len(shared), len(mined))
+
+
 def test_mine_within_groups(spark, model):
     french = spark.createDataFrame([(fr, n % 3) for n, (fr, _) in enumerate(GOOD)], "fr string, site int")
     english = spark.createDataFrame([(min(n % 3, 1), en) for n, (_, en) in enumerate(GOOD)], "site int, en string")
