@@ -16,7 +16,7 @@ from cosalign.model.folded import FoldedModel
 
 # A high score makes up for a low margin, and the reverse. By the scorer's version: the margin at which a score of 0.5
 # will do, and the log odds that a unit of margin is worth. Chosen on pairs held out from training text.
-_EXCHANGES = {1: (1.38, 15), 2: (1.62, 10)}
+_EXCHANGES = {1: (1.38, 15), 2: (1.35, 20)}
 _SELF_LEARNED_EXCHANGE = (1.42, 12)
 _SURE_MARGIN = 1.25  # where no score helps
 
