@@ -40,7 +40,7 @@ def test_mining_agrees_with_plain_numpy_and_finds_the_gold_pairs(tmp_path, model
     for out in ("mined", "mined.tsv"):
         run(*command, tmp_path / out)
         assert run("evaluate", tmp_path / out, "--gold", gold)["f1"] > 0.9
-    sure = mined[mined["margin"] + logit(mined["score"]) / 10 >= 1.62]
+    sure = mined[mined["margin"] + logit(mined["score"]) / 20 >= 1.35]
     assert pd.read_parquet(tmp_path / "mined")["fr_id"].tolist() == sure["fr_id"].tolist() and len(sure) < len(mined)
 
 
