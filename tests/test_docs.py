@@ -64,5 +64,7 @@ def test_links_and_flags_exist(page):
         "--dev",
         "--only",
         "--work",
+        "--faiss",
+        "--commands",
     }
     assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", text)) <= ours | others

@@ -50,11 +50,13 @@ def test_the_approximate_search_reports_its_own_recall(tmp_path, model, collecti
     command = ("mine", *collections, "--model", model, "--out", tmp_path / "out", "--overwrite")
     found = []
     for flags in (("--exact",), ("--probes", 16), ("--probes", 1)):
-        report = run(*command, *flags)
+        report = run(*command, *flags, "--min-score", 0.9)
         found.append((set(pd.read_parquet(tmp_path / "out")["fr_id"]), report.get("recall")))
     (exact, _), (wide, told_wide), (narrow, told_narrow) = found
     assert len(exact & wide) / len(exact) > 0.97 and told_wide > 0.95
     assert len(exact & narrow) / len(exact) == pytest.approx(told_narrow, abs=0.005) and told_narrow < 1
+    # One probe leaves the targets' means too low, so by default the check expects some chance pairs too.
+    assert 0.9 < run(*command, "--probes", 1)["recall"] <= told_narrow
 
 
 def test_mining_within_documents(tmp_path, model):
