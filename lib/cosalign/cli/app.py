@@ -126,8 +126,8 @@ def _terminate(*_: Any) -> NoReturn:
     raise KeyboardInterrupt
 
 
-def _spare_the_collector() -> None:
-    """A full collection walks all of numba's and pandas's objects, for a third of a second each time."""
+def _collect_garbage_seldom() -> None:
+    """A full collection walks all of numba's and pandas's objects, and so does Python's exit."""
     gc.set_threshold(2000, 10, 1000)
     atexit.register(gc.freeze)
 
@@ -137,7 +137,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         signal.signal(signal.SIGTERM, _terminate)  # a scheduler's way to stop us: clean up as for Ctrl-C
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-        _spare_the_collector()
+        _collect_garbage_seldom()
     name = next((name for name in COMMANDS if name.split() == words[: len(name.split())]), None)
     try:
         if name is not None:

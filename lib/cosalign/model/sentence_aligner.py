@@ -103,10 +103,16 @@ class SentenceAligner:
     def read(
         self, pairs: Sequence[SentencesPair], pool: ThreadPool = ONE_THREAD
     ) -> Iterator[tuple[DocumentPair, list[DocumentWords]]]:
-        sides = pool.map(lambda side: _read_side(self.model, [pair[side] for pair in pairs], self.langs[side]), (0, 1))
-        for left, right in zip(*sides, strict=True):
-            words = map(DocumentWords, left.words, right.words, map(np.flatnonzero, left.is_unseen))
-            yield DocumentPair(left.side, right.side, self._ratio), list(words)
+        def read_side(side: int) -> list[_ReadDocument]:
+            return _read_side(self.model, [pair[side] for pair in pairs], self.langs[side])
+
+        lefts, rights = pool.map(read_side, (0, 1))
+        for left, right in zip(lefts, rights, strict=True):
+            words = [
+                DocumentWords(left_words, right_words, np.flatnonzero(is_unseen))
+                for left_words, right_words, is_unseen in zip(left.words, right.words, left.is_unseen, strict=True)
+            ]
+            yield DocumentPair(left.side, right.side, self._ratio), words
 
     @cached_property
     def _swapped(self) -> SentenceAligner:

@@ -188,6 +188,7 @@ class DocumentWords:
     @cached_property
     def right_keys(self) -> Array:
         """Equal where two tokens have the same vectors."""
+        # Reversed, so that the first source's row is in the low bits, by which `number_distinct` finds a slot.
         shape = [len(vectors) for vectors in self.right.vectors]
         return np.asarray(np.ravel_multi_index(self.right.rows[::-1], shape[::-1])).view(np.uint64)
 

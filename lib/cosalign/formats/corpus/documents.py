@@ -69,7 +69,7 @@ class DocumentReader:
         language = languages.recognise(self.lang)
         code = language.language if language and language.language else "en"
         sentences = (Sentence(*one) for one in paragraphs) if self.segmented else split_sentences(paragraphs, code)
-        return [Sentence(line, text.replace("\U0010fffd", "\udcff"), ends) for line, text, ends in sentences]
+        return [Sentence(one.line, one.text.replace("\U0010fffd", "\udcff"), one.ends_paragraph) for one in sentences]
 
     def document(
         self, name: str, key: str, file: str, sentences: Sequence[Sentence], fault: str | None = None

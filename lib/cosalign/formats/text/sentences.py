@@ -43,6 +43,7 @@ def html_paragraphs(html: str) -> list[Paragraph]:
 
 
 def _single_spaced(line: str) -> str:
+    """Most lines already are, which is far quicker to see than the pattern."""
     if "  " in line or not line.isprintable():
         line = re.sub(r"[ \t\r\f\v]+", " ", line)
     return line.strip()
@@ -98,7 +99,8 @@ def text_paragraphs(text: str) -> list[Paragraph]:
 def split_sentences(paragraphs: Iterable[Paragraph], code: str) -> Iterator[Sentence]:
     """`code` is the language's; an unknown one gets the general rules."""
     for paragraph in paragraphs:
-        texts = list(filter(None, map(str.strip, sentencex.segment(code, paragraph.text))))
+        stripped = (text.strip() for text in sentencex.segment(code, paragraph.text))
+        texts = [text for text in stripped if text]
         for number, text in enumerate(texts, 1):
             yield Sentence(paragraph.line, text, number == len(texts))
 

@@ -122,16 +122,20 @@ def _batches(documents: pa.Table) -> Iterator[list[_Sides]]:
 
 def align_task(aligner: SentenceAligner, file: Location, is_in_doubt: bool) -> Iterator[AlignedDocuments]:
     """If it is in doubt whether two documents translate each other, and they do not seem to, each stands alone."""
+    is_checked = is_in_doubt and not aligner.by_spelling
     for batch in _batches(load_table_file(file)):
         pairs = [(left.sentences, right.sentences) for left, right in batch if left and right]
         alignments = iter(aligner.align(pairs))
         for left, right in batch:
-            if left and right:
-                aligned = next(alignments)
-                if not is_in_doubt or aligner.by_spelling or _are_translations(aligned, (left, right)):
-                    yield AlignedDocuments((left, right), _beads_of(aligned, left, right))
-                    continue
-            yield from (AlignedDocuments(alone) for alone in ((left, None), (None, right)) if any(alone))
+            if not (left and right):
+                yield AlignedDocuments((left, right))
+                continue
+            aligned = next(alignments)
+            if is_checked and not _are_translations(aligned, (left, right)):
+                yield AlignedDocuments((left, None))
+                yield AlignedDocuments((None, right))
+            else:
+                yield AlignedDocuments((left, right), _beads_of(aligned, left, right))
         progress.advance(sum(len(document.usable) for sides in batch for document in sides if document))
 
 
