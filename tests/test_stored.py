@@ -110,7 +110,7 @@ def record():
         run(*command.split(), "--out", "lexicon/lexicon.parquet" if name == "lexicon" else name)
     shutil.copytree(next(Path("cache/cosalign/bases").iterdir()), "base")
     shutil.copytree("model", scorer := f"model-scorer{StructureScorer.version}")
-    for name in (*commands, "base", scorer):
+    for name in (*commands, "base", *([] if any(FIXTURES.glob(f"{scorer}-*")) else [scorer])):
         if not (target := FIXTURES / f"{name}-{FORMAT_VERSIONS[name.split('-')[0]]}").exists():
             target.with_suffix(".json").write_text(
                 json.dumps(np.round(behaviour(shutil.copytree(name, target)), 6).tolist()) + "\n"

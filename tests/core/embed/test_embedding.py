@@ -22,7 +22,7 @@ def pooled(embedder, texts):
 def test_a_cache_that_overflows_under_threads_changes_nothing(model):
     words = load_model(model).encoder.sources[0]
     texts = pa.array([fr for fr, _ in parallel(400, seed=3)])
-    tiny = TableEmbedder(words.table("fr"), cache_bytes=64 * 4 * 40)
+    tiny = TableEmbedder(words.table("fr"), cache_bytes=64 * 40)
     with ThreadPoolExecutor(4) as executor:
         vectors = list(executor.map(lambda start: pooled(tiny, texts[start : start + 5]), range(0, 400, 5)))
     np.testing.assert_array_equal(np.concatenate(vectors), pooled(words.embedder("fr"), texts))
@@ -30,14 +30,15 @@ def test_a_cache_that_overflows_under_threads_changes_nothing(model):
 
 def test_a_full_cache_stays_bounded_and_leaves_earlier_results_valid(model):
     table = load_model(model).encoder.sources[0].table("fr")
-    tiny = TableEmbedder(table, cache_bytes=4 * table.width * 50)
+    tiny = TableEmbedder(table, cache_bytes=table.width * 50)
     # Some batches have more words than the cache has rows, and runs of characters have no vector but take room.
     batches = [[f"mot{n}" for n in range(start, start + size)] for start, size in enumerate([30, 30, 200, 1, 49] * 3)]
     batches += [[chr(0x4E00 + n) + chr(0x4E00 + m) for m in range(10)] for n in range(30)]
     scanned = [Tokenizer().scan(pa.array(batch)) for batch in batches]
     resolved = list(map(tiny.resolve, scanned))
     for tokens, words in zip(scanned, resolved, strict=True):
-        np.testing.assert_array_equal(words.vectors[words.rows], table.lookup(tokens.words()))
+        vectors = words.vectors[words.rows] * words.scales[words.rows, None]
+        np.testing.assert_array_equal(vectors, table.lookup(tokens.words()))
     assert len(resolved[-1].vectors) == 51
     assert resolved[-1].vectors is not resolved[-20].vectors
 

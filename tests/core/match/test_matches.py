@@ -48,6 +48,18 @@ def test_each_pair_has_the_weighted_cosines_of_its_words(pairs):
     np.testing.assert_allclose(match_words(left, right).cosines, expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("width", [5, 16, 44, 256])
+@pytest.mark.parametrize("other_type", [np.int8, np.float32])
+def test_int8_rows_have_the_cosines_of_their_values(width, other_type):
+    rng = np.random.default_rng(0)
+    table = rng.integers(-127, 128, (WORDS, width), np.int8)
+    table[:3] = [[0], [127], [-127]]
+    left, (first,) = side(rng, [table], [1.0], [150])
+    right, (second,) = side(rng, [table.astype(other_type)], [1.0], [130])
+    expected = unit(table.astype(float))[first] @ unit(table.astype(float))[second].T
+    np.testing.assert_allclose(match_words(left, right).cosines, expected.ravel(), atol=1e-5)
+
+
 def test_any_spans_of_tokens_can_be_matched(pairs):
     left, right, numbers, cosines = pairs
     first, second = (np.concatenate(texts) for texts in zip(*numbers, strict=True))

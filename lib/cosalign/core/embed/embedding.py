@@ -37,12 +37,13 @@ class RowNotes:
 class TokenVectors:
     """Text `i` is `vectors[rows[offsets[i] : offsets[i + 1]]]`. Row 0 stands for a token with no vector."""
 
-    vectors: Floats
+    vectors: Array  # float32, or int8
     rows: Array
     offsets: Array
     sizes: Array | None = None  # of each row's word
     ends: Array | None = None  # where the tokens are a transformer's own: the byte of the text at which each ends
     notes: RowNotes | None = None  # that last as long as the vectors
+    scales: Floats | None = None  # what each int8 row is multiplied by
 
     def rows_for(self, tokens: Tokens) -> Array:
         """A row for each of our own tokens. Of a transformer's pieces, a token takes that in which it starts."""
@@ -56,7 +57,7 @@ class TokenVectors:
         return log_lengths(np.asarray(self.sizes), self.rows, self.offsets)
 
     def pool(self, pooling: Pooling, out: Floats | None = None, unit: bool = False) -> Floats:
-        return pooling.apply(self.vectors, self.rows, self.offsets, out, unit)
+        return pooling.apply(self.vectors, self.rows, self.offsets, out, unit, self.scales)
 
 
 class Embedder(Protocol):
@@ -80,9 +81,15 @@ class Analysis:
 @kernel
 def _new_words(rows: Array, hashes: Array, data: Array, starts: Array, stops: Array) -> tuple[Array, Array, Array]:
     """The hashes, bytes and offsets of the distinct tokens whose row is missing. The nth one's row becomes -1 - n."""
-    missing = np.flatnonzero(rows == MISSING)
-    numbers, firsts = number_distinct(hashes[missing])
-    for i in range(len(missing)):
+    missing = np.empty(len(rows) + 1, np.uint32)
+    keys = np.empty(len(rows) + 1, np.uint64)
+    count = np.uint64(0)
+    for token in range(len(rows)):
+        missing[count] = token
+        keys[count] = hashes[token]
+        count += np.uint64(rows[token] == MISSING)
+    numbers, firsts = number_distinct(keys[:count])
+    for i in range(len(numbers)):
         rows[missing[i]] = -1 - numbers[i]
     positions = missing[firsts]
     word_data, bounds = gather_bytes(data, starts[positions], stops[positions])
@@ -102,10 +109,11 @@ def _give_rows(usable: Array, first_row: int, added: Array, rows: Array) -> None
 class _Generation:
     """Rows are only ever added, so readers need no lock; a full cache is replaced, not emptied."""
 
-    def __init__(self, capacity: int, width: int) -> None:
+    def __init__(self, capacity: int, table: Table) -> None:
         self.room = 2 * capacity  # for tokens: those with no vector need no row
         self.index = HashMap()
-        self.vectors = aligned(capacity + 1, width)
+        self.vectors = aligned(capacity + 1, table.width, table.row_type)
+        self.scales = np.zeros(capacity + 1, np.float32) if table.row_type is np.int8 else None
         self.sizes = np.zeros(capacity + 1, np.float32)
         self.notes = RowNotes(capacity + 1)
         self.rows_used = 1
@@ -114,8 +122,8 @@ class _Generation:
 class TableEmbedder:
     def __init__(self, table: Table, cache_bytes: int = CACHE_BYTES) -> None:
         self.table = table
-        self._capacity = min(1 << 19, max(1, cache_bytes // (4 * table.width)))
-        self._cache = _Generation(self._capacity, table.width)
+        self._capacity = min(1 << 19, max(1, cache_bytes // (np.dtype(table.row_type).itemsize * table.width)))
+        self._cache = _Generation(self._capacity, table)
         self._lock = ForkSafeLock()
 
     @property
@@ -130,11 +138,11 @@ class TableEmbedder:
         rows, missing = cache.index.get(tokens.hashes)
         if missing and not self._fill(cache, tokens, rows):
             # Filled before other threads see it, so that there is room for all of this batch.
-            cache = _Generation(max(self._capacity, len(number_distinct(tokens.hashes)[1])), self.width)
+            cache = _Generation(max(self._capacity, len(number_distinct(tokens.hashes)[1])), self.table)
             rows[:] = MISSING
             self._fill(cache, tokens, rows)
             self._cache = cache
-        return TokenVectors(cache.vectors, rows, tokens.offsets, cache.sizes, notes=cache.notes)
+        return TokenVectors(cache.vectors, rows, tokens.offsets, cache.sizes, notes=cache.notes, scales=cache.scales)
 
     def _fill(self, cache: _Generation, tokens: Tokens, rows: Array) -> bool:
         """Look up the tokens whose rows are missing, unless the cache has no room for them."""
@@ -146,7 +154,9 @@ class TableEmbedder:
                 return False
             cache.rows_used = reserved.stop
             cache.room -= len(hashes)
-        entries.write(cache.vectors[reserved])
+        scales = entries.write(cache.vectors[reserved])
+        if cache.scales is not None:
+            cache.scales[reserved] = scales
         if entries.sizes is not None:
             cache.sizes[reserved] = entries.sizes[entries.usable]
         added = np.zeros(len(hashes), np.int32)

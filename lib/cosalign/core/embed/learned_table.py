@@ -57,12 +57,15 @@ def _add_unstored(keys: Array, stored: Array, offsets: Array, words: Array, out:
 class LearnedTable(Utf8Table):
     """Trained float16 rows for the commoner features. Any other keeps the vector that its hash gives it."""
 
-    def __init__(self, keys: Array, rows: Array, classes: Array, under: LearnedTable | None = None) -> None:
-        """`under` has the rows for the features that this table lacks."""
+    def __init__(
+        self, keys: Array, rows: Array, classes: Array, prefixes: Array | None = None, under: LearnedTable | None = None
+    ) -> None:
+        """`prefixes` are as in `Features`, where they are known. `under` has rows for the features that this lacks."""
         self.keys = keys
         self.rows = rows
+        self.prefixes = prefixes
         self._bits = frozen(rows.view(np.uint16))
-        self._classes = classes
+        self.classes = classes
         self._index = SortedKeys(keys)
         self._under = under
 
@@ -82,11 +85,15 @@ class LearnedTable(Utf8Table):
         lacking = self.rows_of(other.keys) < 0
         keys = np.concatenate([self.keys, other.keys[lacking]])
         order = np.argsort(keys)
-        return LearnedTable(keys[order], np.concatenate([self.rows, other.rows[lacking]])[order], self._classes)
+        rows = np.concatenate([self.rows, other.rows[lacking]])[order]
+        if self.prefixes is None or other.prefixes is None:
+            return LearnedTable(keys[order], rows, self.classes)
+        prefixes = np.concatenate([self.prefixes, other.prefixes[lacking]])[order]
+        return LearnedTable(keys[order], rows, self.classes, prefixes)
 
     def entries_of_utf8(self, words: Utf8) -> Entries:
         folded = fold.utf8(words)
-        keys, offsets, optional = features(folded, self._classes)
+        keys, _, offsets, optional = features(folded, self.classes)
         stored = self.rows_of(keys)
         stored_anywhere = stored
         if self._under:
@@ -102,4 +109,4 @@ class LearnedTable(Utf8Table):
                 out += under
             _add_unstored(keys, stored_anywhere, offsets, usable, out)
 
-        return Entries(usable, write, word_sizes(folded, self._classes))
+        return Entries(usable, write, word_sizes(folded, self.classes))

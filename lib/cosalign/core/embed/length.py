@@ -49,12 +49,14 @@ def word_sizes(words: Strings | Utf8, classes: Array) -> Array:
 
 @kernel
 def log_lengths(sizes: Array, rows: Array, offsets: Array) -> Array:
+    # A running total, because a loop over one text would gather its sizes with slow instructions.
+    totals = np.empty(offsets[-1] - offsets[0] + 1, np.int64)
+    total = totals[0] = np.int64(0)
+    for t, row in enumerate(rows[offsets[0] : offsets[-1]]):
+        total = totals[t + 1] = total + np.int64(sizes[np.uint32(row)])
     out = np.empty(len(offsets) - 1)
     for i in range(len(out)):
-        total = np.float32(_SHORTEST)
-        for t in range(offsets[i], offsets[i + 1]):
-            total += sizes[np.uint32(rows[t])]
-        out[i] = math.log(total)
+        out[i] = math.log(np.float32(_SHORTEST + totals[offsets[i + 1] - offsets[0]] - totals[offsets[i] - offsets[0]]))
     return out
 
 

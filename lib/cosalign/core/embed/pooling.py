@@ -33,12 +33,18 @@ class Pooling:
         return "mean" if self.mean else "c[0]" if self.coefficients == 1 else f"c[0:{self.coefficients - 1}]"
 
     def apply(
-        self, vectors: Floats, rows: Array, offsets: Array, out: Floats | None = None, unit: bool = False
+        self,
+        vectors: Array,
+        rows: Array,
+        offsets: Array,
+        out: Floats | None = None,
+        unit: bool = False,
+        scales: Floats | None = None,
     ) -> Floats:
-        """Pool `vectors[rows]` between offsets. Row 0 stands for an unknown word, which is dropped."""
+        """Pool `vectors[rows]`, each times its scale, between offsets. Row 0 is an unknown word, which is dropped."""
         if out is None:
             out = np.empty((len(offsets) - 1, self.coefficients * vectors.shape[1]), np.float32)
-        _pool(vectors, rows, offsets, np.array(self.gains), self.mean, unit, out)
+        _pool(vectors, scales, rows, offsets, np.array(self.gains), self.mean, unit, out)
         return out
 
 
@@ -73,31 +79,47 @@ def scale_to_unit(row: Array, norm: float = 1.0) -> float:
 
 
 @kernel
-def _pool(vectors: Array, rows: Array, offsets: Array, gains: Array, mean: bool, unit: bool, out: Array) -> None:
+def _pool(
+    vectors: Array, scales: Array | None, rows: Array, offsets: Array, gains: Array, mean: bool, unit: bool, out: Array
+) -> None:
     """Text `i` is `vectors[rows[offsets[i] : offsets[i + 1]]]`; `out` is (texts, coefficients * width)."""
     width = vectors.shape[1]
     known = np.empty(offsets[-1] - offsets[0], np.int32)
+    factors = np.ones(len(known), np.float32)
     starts = np.zeros(len(out) + 1, np.int64)
     longest = 0
     total = 0
     for i in range(len(out)):
         for t in range(offsets[i], offsets[i + 1]):
-            known[np.uint64(total)] = rows[np.uint64(t)]
-            total += rows[np.uint64(t)] > 0
+            row = known[np.uint64(total)] = rows[np.uint64(t)]
+            if scales is not None:
+                factors[np.uint64(total)] = scales[np.uint32(row)]
+            total += row > 0
         starts[i + 1] = total
         longest = max(longest, total - starts[i])
-    weights = np.empty(2 * longest, np.float32)
+    # Texts of one length share their basis.
+    bases = np.empty(len(gains) * total, np.float32)
+    basis_at = np.full(longest + 1, -1)
+    filled = 0
+    weights = np.empty(len(gains) * longest, np.float32)
     for i in range(len(out)):
         count = starts[i + 1] - starts[i]
+        if basis_at[count] < 0:
+            basis_at[count] = filled
+            for k in range(len(gains)):
+                basis(bases, filled, count, k, gains, mean)
+                filled += count
+        for k in range(len(gains)):
+            first = basis_at[count] + k * count
+            for n in range(count):
+                weights[np.uint64(k * count + n)] = bases[np.uint64(first + n)] * factors[np.uint64(starts[i] + n)]
         onward = known[starts[i] : total]
         for k in range(0, len(gains), 2):
             at = (i * len(gains) + k) * width
-            basis(weights, 0, count, k, gains, mean)
             if k + 1 < len(gains):
-                basis(weights, count, count, k + 1, gains, mean)
-                two_streamed_sums(out, at, vectors, onward, weights, count)
+                two_streamed_sums(out, at, vectors, onward, weights[k * count :], count)
             else:
-                streamed_sum(out, at, vectors, onward, weights, 0, count)
+                streamed_sum(out, at, vectors, onward, weights[k * count :], 0, count)
         if unit:
             scale_to_unit(out[i])
 
@@ -119,18 +141,24 @@ def empty_rows(rows: Array) -> Array:
     return out
 
 
+@inlined
+def quantise(row: Array, out: Array) -> float:
+    """Scale a row until its largest value is 127, which leaves its cosines as they were. Returns the way back."""
+    # Compared as integers, which a loop can do many at a time; as floats it could not, for fear of NaN.
+    largest = np.float32(1e-30).view(np.int32)
+    for j in range(len(row)):
+        largest = max(largest, np.int32(np.float32(row[j]).view(np.int32) & 0x7FFFFFFF))
+    factor = np.float32(127) / np.int32(largest).view(np.float32)
+    for j in range(len(row)):
+        out[j] = np.int8(np.rint(row[j] * factor))
+    return float(1 / factor)
+
+
 @kernel
 def to_int8(rows: Array) -> Array:
-    """Each row is scaled until its largest value is 127, which leaves its cosines as they were."""
     out = np.empty(rows.shape, np.int8)
     for i in range(len(rows)):
-        row = rows[i]
-        largest = np.float32(1e-30)
-        for j in range(len(row)):
-            largest = max(largest, abs(row[j]))
-        factor = np.float32(127) / largest
-        for j in range(len(row)):
-            out[i, j] = np.int8(np.rint(row[j] * factor))
+        quantise(rows[i], out[i])
     return out
 
 

@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -18,7 +19,7 @@ class Entries:
     """Words that were found, before their vectors are made, so that these can be written where they will stay."""
 
     usable: Array  # the positions of the words that have a vector
-    write: Callable[[Floats], None]  # fills a row for each of those
+    write: Callable[[Array], Floats | None]  # fills a row for each of those; of int8 rows, returns the scales
     sizes: Array | None = None  # of all the words, in characters
 
     @classmethod
@@ -28,6 +29,8 @@ class Entries:
 
 
 class Table(ABC):
+    row_type: ClassVar[type[np.generic]] = np.float32  # of the rows that `entries` writes
+
     @property
     @abstractmethod
     def width(self) -> int: ...
@@ -46,10 +49,10 @@ class Table(ABC):
     def lookup(self, words: Strings) -> Floats:
         """A vector for each word; zero if there is none."""
         entries = self.entries(words)
-        usable = np.empty((len(entries.usable), self.width), np.float32)
-        entries.write(usable)
+        usable = np.empty((len(entries.usable), self.width), self.row_type)
+        scales = entries.write(usable)
         vectors = np.zeros((len(words), self.width), np.float32)
-        vectors[entries.usable] = usable
+        vectors[entries.usable] = usable if scales is None else usable * scales[:, None]
         return vectors
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from cosalign.core.embed.embedding import RowNotes, TokenVectors
 from cosalign.core.runtime.arrays import Array, Floats
 from cosalign.core.runtime.jit import bare_kernel, inlined, kernel
-from cosalign.core.runtime.simd import dot_block
+from cosalign.core.runtime.simd import dot_block, dot_columns
 from cosalign.core.text.tokens import Tokens
 
 SAME_WORD = 0.995
@@ -25,7 +25,7 @@ class MatchWords:
     """Texts' tokens as rows of one matrix for each source of word vectors. Row 0 stands for no vector."""
 
     tokens: Tokens
-    vectors: Sequence[Floats]
+    vectors: Sequence[Array]
     rows: Sequence[Array]
     weights: Sequence[float]
     notes: Sequence[RowNotes]
@@ -81,7 +81,7 @@ def _scales(vectors: Array, rows: Array, inverse_norms: Array, norm: float) -> A
         if math.isnan(inverse_norms[row]):
             total = np.float32(0)
             for j in range(vectors.shape[1]):
-                total += vectors[row, j] * vectors[row, j]
+                total += np.float32(vectors[row, j]) * np.float32(vectors[row, j])
             inverse_norms[row] = 1 / math.sqrt(total) if row > 0 and total > 0 else 0
         out[token] = inverse_norms[row] * np.float32(norm)
     return out
@@ -126,11 +126,10 @@ def _add_cosines(left: _Side, right: _Side, offsets: Array, out: Array) -> None:
                         if i + a <= x_last and j + b <= y_last:
                             scale = x_scales[np.uint64(i + a)] * y_scales[np.uint64(j + b)]
                             out[np.uint64(corner + a * columns + b)] += products[3 * a + b] * scale
-        # The columns that do not fill a block of eight.
-        for k in range(width - width % 8, width):
+        for k in range(width - width % dot_columns(x, y), width):
             for i in range(x_first, x_last + 1):
                 for j in range(y_first, y_last + 1):
-                    product = x[x_rows[i], k] * y[y_rows[j], k]
+                    product = np.float32(x[x_rows[i], k]) * np.float32(y[y_rows[j], k])
                     out[offsets[pair] + (i - x_first) * columns + j - y_first] += product * x_scales[i] * y_scales[j]
 
 

@@ -102,7 +102,7 @@ def _strongest(vectors: Array, rows: Array, scales: Array, offsets: Array, direc
             if math.isnan(products[row]):
                 total = np.float32(0)
                 for j in range(len(direction)):
-                    total += vectors[row, j] * direction[j]
+                    total += np.float32(vectors[row, j]) * direction[j]
                 products[row] = total
             strongest = max(strongest, products[row] * scales[token])
         out[text] = strongest

@@ -16,6 +16,7 @@ Strings: TypeAlias = pa.Array
 
 CHUNK_ROWS = 2048
 _CHUNK_BYTES = 1 << 19
+_HUGE_PAGE = 1 << 21
 _WIDE_TYPES = (pa.large_string().id, pa.large_binary().id)
 
 
@@ -26,11 +27,14 @@ def frozen(array: Array) -> Array:
     return view
 
 
-def aligned(rows: int, width: int) -> Floats:
+def aligned(rows: int, width: int, dtype: type[np.generic] = np.float32) -> Array:
     """Zeros that start on a cache line; vector loads that straddle two lines cost double."""
-    raw = np.zeros(rows * width + 16, np.float32)
-    skip = -raw.ctypes.data % 64 // 4
-    return raw[skip : skip + rows * width].reshape(rows, width)
+    size = rows * width * np.dtype(dtype).itemsize
+    # A large array starts on a huge page: the small pages before one would be faulted in one by one.
+    boundary = _HUGE_PAGE if size > 8 * _HUGE_PAGE else 64
+    raw = np.zeros(size + boundary, np.uint8)
+    skip = -raw.ctypes.data % boundary
+    return raw[skip : skip + size].view(dtype).reshape(rows, width)
 
 
 def one_chunk(column: pa.Array | pa.ChunkedArray) -> pa.Array:

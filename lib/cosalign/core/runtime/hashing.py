@@ -12,10 +12,11 @@ import numpy as np
 
 from cosalign.core.runtime.arrays import Array, Strings, Utf8, frozen, string_buffers
 from cosalign.core.runtime.jit import bare_kernel, inlined, kernel
-from cosalign.core.runtime.simd import prefetch
+from cosalign.core.runtime.simd import choose, prefetch
 
 BASIS = np.uint64(0xCBF29CE484222325)
 MISSING = -1
+_USUAL_STEPS = 3
 _AHEAD = 16  # keys between the one that is looked up and the one whose place is fetched
 
 
@@ -142,19 +143,24 @@ def number_distinct(keys: Array) -> tuple[Array, Array]:
     size = 16
     while size < 2 * len(keys):
         size *= 2
-    slots = np.full(size, MISSING, np.int32)
+    mask = np.uint64(size - 1)
+    slots = np.zeros(size, np.uint32)  # a number plus one
+    distinct = np.empty(len(keys) + 2, np.uint64)  # by that
     numbers = np.empty(len(keys), np.int32)
-    firsts = np.empty(len(keys), np.int64)
-    count = 0
+    firsts = np.empty(len(keys) + 1, np.int64)
+    count = np.uint32(0)
     for i in range(len(keys)):
-        slot = np.int64(keys[i] & np.uint64(size - 1))
-        while slots[slot] != MISSING and keys[firsts[slots[slot]]] != keys[i]:
-            slot = (slot + 1) & (size - 1)
-        if slots[slot] == MISSING:
-            slots[slot] = count
-            firsts[count] = i
-            count += 1
-        numbers[i] = slots[slot]
+        prefetch(slots, np.int64(keys[np.uint64(min(i + _AHEAD, len(keys) - 1))] & mask))
+        # Whether a key is new cannot be predicted. So an empty slot seems to hold it, and only a collision branches.
+        key = distinct[0] = distinct[count + np.uint32(1)] = keys[i]
+        slot = key & mask
+        while distinct[slots[slot]] != key:
+            slot = (slot + np.uint64(1)) & mask
+        is_new = slots[slot] == 0
+        firsts[count] = i
+        count = np.uint32(count + is_new)
+        slots[slot] = choose(is_new, count, slots[slot])
+        numbers[i] = slots[slot] - 1
     return numbers, firsts[:count].copy()
 
 
@@ -164,17 +170,22 @@ def _bucket(key: Any, buckets: int) -> Any:
 
 
 @inlined
+def _position_from(sorted_keys: Array, at: Any, key: Any) -> Any:
+    count = np.uint64(len(sorted_keys))
+    if at + np.uint64(_USUAL_STEPS) < count:
+        # How far on the key lies cannot be predicted, so the usual steps are taken without a branch.
+        first = at
+        for step in range(_USUAL_STEPS):
+            at += np.uint64(sorted_keys[first + np.uint64(step)] < key)
+    while at < count and sorted_keys[at] < key:
+        at += np.uint64(1)
+    return np.int64(at) | -np.int64(sorted_keys[at] != key) if at < count else MISSING
+
+
+@inlined
 def position_of(sorted_keys: Array, directory: Array, key: Any) -> Any:
     """`directory` says where each equal share of the range of hashes begins. A share holds about one key."""
-    count = np.uint64(len(sorted_keys))
-    one = np.uint64(1)
-    at = np.uint64(directory[_bucket(key, len(directory))])
-    if at + np.uint64(2) < count:
-        # How far on the key lies cannot be predicted, so the usual steps are taken without a branch.
-        at += np.uint64(sorted_keys[at] < key) + np.uint64(sorted_keys[at + one] < key)
-    while at < count and sorted_keys[at] < key:
-        at += one
-    return np.int64(at) if at < count and sorted_keys[at] == key else MISSING
+    return _position_from(sorted_keys, np.uint64(directory[_bucket(key, len(directory))]), key)
 
 
 @inlined
@@ -199,12 +210,13 @@ def _directory(sorted_keys: Array) -> Array:
 
 
 @bare_kernel
-def _find(sorted_keys: Array, directory: Array, keys: Array, out: Array) -> None:
+def find_into(sorted_keys: Array, directory: Array, keys: Array, out: Array) -> None:
+    """`position_of` for many keys, in two loops whose reads do not wait for each other."""
     for i in range(len(keys)):
-        if i + 2 * _AHEAD < len(keys):
-            fetch_bucket(directory, keys[np.uint64(i + 2 * _AHEAD)])
-            fetch_key(sorted_keys, directory, keys[np.uint64(i + _AHEAD)])
-        out[i] = position_of(sorted_keys, directory, keys[i])
+        out[i] = directory[_bucket(keys[i], len(directory))]
+        prefetch(sorted_keys, out[i])
+    for i in range(len(keys)):
+        out[i] = _position_from(sorted_keys, np.uint64(out[i]), keys[i])
 
 
 class SortedKeys:
@@ -215,5 +227,5 @@ class SortedKeys:
 
     def find(self, keys: Array) -> Array:
         positions = np.empty(len(keys), np.int32)
-        _find(*self.arrays, keys, positions)
+        find_into(*self.arrays, keys, positions)
         return positions

@@ -12,6 +12,7 @@ from numba.extending import intrinsic
 
 from cosalign.core.runtime.jit import inlined
 
+_ROW_TYPES = (types.float32, types.uint16, types.int8)
 _AHEAD = 32  # rows between the one that is summed and the one that is asked for
 
 
@@ -31,6 +32,17 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, types.intp), generate
+
+
+def _choose(_: Any, condition: Any, chosen: Any, other: Any) -> Any:
+    """`chosen if condition else other`, which the compiler may not turn into a branch."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        choice = builder.select(*args)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return other(types.boolean, other, other), generate
 
 
 def _differing_bits(_: Any, first: Any, row: Any, second: Any, group: Any, bar: Any) -> Any:
@@ -76,7 +88,8 @@ def _totals_of_four(builder: Any, vectors: Sequence[Any]) -> list[Any]:
 
     def add_lanes(first: Any, second: Any, some: list[int], others: list[int]) -> Any:
         masks = (ir.VectorType(ir.IntType(32), len(lanes))(lanes) for lanes in (some, others))
-        return builder.fadd(*(builder.shuffle_vector(first, second, mask) for mask in masks))
+        add = builder.fadd if first.type.element == ir.FloatType() else builder.add
+        return add(*(builder.shuffle_vector(first, second, mask) for mask in masks))
 
     even = [0, 2, 8, 10, 4, 6, 12, 14]
     odd = [lane + 1 for lane in even]
@@ -87,14 +100,56 @@ def _totals_of_four(builder: Any, vectors: Sequence[Any]) -> list[Any]:
     return [builder.extract_element(totals, ir.IntType(32)(lane)) for lane in range(4)]
 
 
+def _is_wide(context: Any) -> bool:
+    """Whether the processor has AVX-512, whose registers hold four times the values of AVX2's."""
+    return "+avx512bw" in context.codegen().magic_tuple()[2]
+
+
+def _has_wide_registers(_: Any) -> Any:
+    return types.boolean(), lambda context, *_: context.get_constant(types.boolean, _is_wide(context))
+
+
+def _columns_at_once(context: Any, left: Any, right: Any) -> int:
+    if left.dtype == right.dtype == types.int8:
+        return 32 if _is_wide(context) else 16
+    return 8
+
+
+def _dot_columns(_: Any, left: Any, right: Any) -> Any:
+    """How many columns of these matrices `dot_block` takes at once."""
+
+    def generate(context: Any, *_: Any) -> Any:
+        return context.get_constant(types.intp, _columns_at_once(context, left, right))
+
+    return types.intp(left, right), generate
+
+
+def _lanes(builder: Any, vector: Any, lanes: range) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), len(lanes))(list(lanes)))
+
+
+def _load_integers(builder: Any, address: Any, lanes: int) -> Any:
+    values = builder.load(builder.bitcast(address, ir.VectorType(ir.IntType(8), lanes).as_pointer()), align=1)
+    return builder.sext(values, ir.VectorType(ir.IntType(32), lanes))
+
+
+def _add_paired_products(builder: Any, total: Any, first: Any, second: Any) -> None:
+    """Neighbouring products share a lane, which is one instruction on x86."""
+    products = builder.mul(first, second)
+    even, odd = (_lanes(builder, products, range(start, first.type.count, 2)) for start in (0, 1))
+    builder.store(builder.add(builder.load(total), builder.add(even, odd)), total)
+
+
 def _dot_block(_: Any, left: Any, left_rows: Any, right: Any, right_rows: Any, later_rows: Any) -> Any:
-    """The dot products of 4 float32 rows with 3, over as many whole blocks of 8 columns as there are.
+    """The dot products of 4 rows with 3, over as many whole blocks of `dot_columns` as there are.
 
     Twelve sums and their operands just fill AVX2's registers. Meanwhile `later_rows`, one of each matrix, are fetched.
     """
+    is_integer = left.dtype == right.dtype == types.int8
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        floats = ir.VectorType(ir.FloatType(), 8)
+        columns = _columns_at_once(context, left, right)
+        sum_type = ir.VectorType(ir.IntType(32), columns // 2) if is_integer else ir.VectorType(ir.FloatType(), columns)
         starts = []
         later_starts = []
         for at, later in zip((0, 2), cgutils.unpack_tuple(builder, args[4]), strict=True):
@@ -103,20 +158,31 @@ def _dot_block(_: Any, left: Any, left_rows: Any, right: Any, right_rows: Any, l
             rows = cgutils.unpack_tuple(builder, args[at + 1])
             starts.append([builder.gep(matrix.data, [builder.mul(row, width)]) for row in rows])
             later_starts.append(builder.gep(matrix.data, [builder.mul(later, width)]))
-        sums = [cgutils.alloca_once(builder, floats) for _ in range(12)]
+        sums = [cgutils.alloca_once(builder, sum_type) for _ in range(12)]
         for total in sums:
-            builder.store(floats(None), total)
-        with cgutils.for_range(builder, builder.sdiv(width, width.type(8))) as loop:
-            column = builder.mul(loop.index, width.type(8))
+            builder.store(sum_type(None), total)
+        with cgutils.for_range(builder, builder.sdiv(width, width.type(columns))) as loop:
+            column = builder.mul(loop.index, width.type(columns))
+
+            def load(start: Any, dtype: Any) -> Any:
+                address = builder.gep(start, [column])
+                if is_integer:
+                    return _load_integers(builder, address, columns)
+                return _load_row(context, builder, address, columns, dtype)
+
             for start in later_starts:
                 _ask_for(builder, builder.gep(start, [column]))
-            seconds = [_load_floats(builder, builder.gep(start, [column]), 8) for start in starts[1]]
+            seconds = [load(start, right.dtype) for start in starts[1]]
             for i, start in enumerate(starts[0]):
-                first = _load_floats(builder, builder.gep(start, [column]), 8)
+                first = load(start, left.dtype)
                 for total, second in zip(sums[3 * i :], seconds, strict=False):
-                    _add_product(builder, total, first, second)
+                    (_add_paired_products if is_integer else _add_product)(builder, total, first, second)
         lanes = [builder.load(total) for total in sums]
+        if sum_type.count == 16:
+            lanes = [builder.add(_lanes(builder, one, range(8)), _lanes(builder, one, range(8, 16))) for one in lanes]
         products = [product for at in (0, 4, 8) for product in _totals_of_four(builder, lanes[at : at + 4])]
+        if is_integer:
+            products = [builder.sitofp(product, ir.FloatType()) for product in products]
         return context.make_tuple(builder, signature.return_type, products)
 
     four, three, two = (types.UniTuple(types.intp, count) for count in (4, 3, 2))
@@ -167,6 +233,15 @@ def _load_halves(context: Any, builder: Any, address: Any, lanes: int) -> Any:
     return builder.fmul(builder.bitcast(moved, floats), floats([2.0**112] * lanes))
 
 
+def _load_row(context: Any, builder: Any, address: Any, lanes: int, dtype: Any) -> Any:
+    """As float32. A uint16 matrix holds float16 bits."""
+    if dtype == types.uint16:
+        return _load_halves(context, builder, address, lanes)
+    if dtype == types.int8:
+        return builder.sitofp(_load_integers(builder, address, lanes), ir.VectorType(ir.FloatType(), lanes))
+    return _load_floats(builder, address, lanes)
+
+
 def _block_sum(lanes: int, sums: int = 1, looks_ahead: bool = False) -> Any:
     """Sums `lanes` columns in registers: numba's own loops store the running sum after every row.
 
@@ -181,7 +256,6 @@ def _block_sum(lanes: int, sums: int = 1, looks_ahead: bool = False) -> Any:
             floats = ir.VectorType(ir.FloatType(), lanes)
             width = builder.extract_value(source.shape, 1)
             integer = width.type
-            is_half = matrix.dtype == types.uint16
 
             def block_of(index: Any) -> Any:
                 row = builder.sext(builder.load(builder.gep(indexes.data, [index])), integer)
@@ -195,12 +269,9 @@ def _block_sum(lanes: int, sums: int = 1, looks_ahead: bool = False) -> Any:
                     later = builder.add(loop.index, integer(_AHEAD))
                     is_listed = builder.icmp_signed("<", later, indexes.nitems)
                     later_block = block_of(builder.select(is_listed, later, loop.index))
-                    for line in range(0, lanes, 32 if is_half else 16):
+                    for line in range(0, lanes, 512 // matrix.dtype.bitwidth):
                         _ask_for(builder, builder.gep(later_block, [integer(line)]))
-                block = block_of(loop.index)
-                values = (
-                    _load_halves(context, builder, block, lanes) if is_half else _load_floats(builder, block, lanes)
-                )
+                values = _load_row(context, builder, block_of(loop.index), lanes, matrix.dtype)
                 for k, total in enumerate(totals):
                     place = builder.add(loop.index, builder.mul(args[7], integer(k)))
                     factor = _splat(builder, builder.load(builder.gep(factors.data, [place])), lanes)
@@ -212,7 +283,7 @@ def _block_sum(lanes: int, sums: int = 1, looks_ahead: bool = False) -> Any:
             return context.get_dummy_value()
 
         fits = out.dtype == weights.dtype == types.float32 and rows.dtype == types.int32
-        if not fits or matrix.dtype not in (types.float32, types.uint16) or {out.layout, matrix.layout} != {"C"}:
+        if not fits or matrix.dtype not in _ROW_TYPES or {out.layout, matrix.layout} != {"C"}:
             return None
         return types.void(out, types.intp, matrix, types.intp, rows, weights, types.intp, types.intp), generate
 
@@ -220,14 +291,19 @@ def _block_sum(lanes: int, sums: int = 1, looks_ahead: bool = False) -> Any:
 
 
 prefetch = intrinsic(_prefetch)
+choose = intrinsic(_choose)
 add_signs = intrinsic(_add_signs)
 dot_block = intrinsic(_dot_block)
+dot_columns = intrinsic(_dot_columns)
 differing_bits = intrinsic(_differing_bits)
+has_wide_registers = intrinsic(_has_wide_registers)
 _sum64 = _block_sum(64)
 _sum16 = _block_sum(16)
 _sum1 = _block_sum(1)
 _streamed_sum64 = _block_sum(64, looks_ahead=True)
 _streamed_two_sums32 = _block_sum(32, sums=2, looks_ahead=True)
+_streamed_sum128 = _block_sum(128, looks_ahead=True)
+_streamed_two_sums128 = _block_sum(128, sums=2, looks_ahead=True)
 _two_sums1 = _block_sum(1, sums=2)
 
 
@@ -251,7 +327,10 @@ def weighted_sum(out: Any, at: int, matrix: Any, rows: Any, weights: Any, lo: in
 def streamed_sum(out: Any, at: int, matrix: Any, rows: Any, weights: Any, lo: int, hi: int) -> None:
     """`weighted_sum` for a matrix that is too large for the cache. It fetches the rows that `rows` lists after `hi`."""
     width = matrix.shape[1]
-    if width >= 64:
+    if has_wide_registers() and width % 128 == 0:
+        for column in range(0, width, 128):
+            _streamed_sum128(out, at, matrix, column, rows, weights, lo, hi)
+    elif width >= 64:
         for column in range(0, width, 64):
             _streamed_sum64(out, at, matrix, min(column, width - 64), rows, weights, lo, hi)
     else:
@@ -262,7 +341,10 @@ def streamed_sum(out: Any, at: int, matrix: Any, rows: Any, weights: Any, lo: in
 def two_streamed_sums(out: Any, at: int, matrix: Any, rows: Any, weights: Any, count: int) -> None:
     """Of `matrix[rows[:count]]`, read once: by `weights[:count]`, and after it by `weights[count : 2 * count]`."""
     width = matrix.shape[1]
-    if width >= 32:
+    if has_wide_registers() and width % 128 == 0:
+        for column in range(0, width, 128):
+            _streamed_two_sums128(out, at, matrix, column, rows, weights, 0, count)
+    elif width >= 32:
         for column in range(0, width, 32):
             _streamed_two_sums32(out, at, matrix, min(column, width - 32), rows, weights, 0, count)
     else:

@@ -72,10 +72,17 @@ def decode(data: Array, i: int, stop: int) -> tuple[int, int]:
             code = 32
             size = 1
         else:
-            code = lead & (0x7F >> size)
-            for j in range(1, size):
-                code = (code << 6) | (data[np.uint64(i + j)] & 0x3F)
-                code |= (data[np.uint64(i + j)] & 0xC0 != 0x80) * 0x110000
-            if code > 0x10FFFF:
+            # Of a continuation byte, this leaves six bits. Of any other, it leaves more.
+            seen = following = np.int64(data[np.uint64(i + 1)] ^ 0x80)
+            code = (lead & (0x7F >> size)) << 6 | following
+            if size > 2:
+                following = np.int64(data[np.uint64(i + 2)] ^ 0x80)
+                seen |= following
+                code = code << 6 | following
+                if size > 3:
+                    following = np.int64(data[np.uint64(i + 3)] ^ 0x80)
+                    seen |= following
+                    code = code << 6 | following
+            if seen > 0x3F or code > 0x10FFFF:
                 code = 32
     return code, size

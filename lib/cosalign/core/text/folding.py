@@ -45,7 +45,7 @@ def rewrite(words: Strings, change: Callable[[str], str]) -> Strings:
 
 @bare_kernel
 def _rewrite_simple(data: Array, bounds: Array, changed: Array, lengths: Array, out: tuple[Array, Array, Array]) -> int:
-    """`changed[code]` holds the `lengths[code]` bytes that a character becomes; -1 if it cannot be changed alone.
+    """`changed[code]` packs the `lengths[code]` bytes that a character becomes; -1 if it cannot be changed alone.
 
     `out` is the words' new bytes and offsets, and which words have such a character. Returns how many do.
     """
@@ -58,8 +58,9 @@ def _rewrite_simple(data: Array, bounds: Array, changed: Array, lengths: Array, 
         while i < stop:
             code, size = decode(data, i, stop)
             if code < len(lengths) and lengths[np.uint64(code)] >= 0 and (code != 32 or data[i] == 32):
+                packed = changed[np.uint64(code)]
                 for j in range(_MOST_BYTES):
-                    new_data[np.uint64(at + j)] = changed[np.uint64(code), j]
+                    new_data[np.uint64(at + j)] = packed >> np.uint64(8 * j)
                 at += lengths[np.uint64(code)]
             elif 0x4E00 <= code <= 0x9FFF:
                 for j in range(3):
@@ -98,8 +99,8 @@ class Rewriter:
         results = self._change("\n".join(characters)).encode().split(b"\n")
         codes = np.array([ord(char) for char in characters])
         sizes = np.array([len(result) for result in results])
-        changed = np.zeros((self._SIMPLE[-1] + 1, _MOST_BYTES), np.uint8)
-        changed[codes] = np.array(results, f"S{_MOST_BYTES}").view(np.uint8).reshape(len(codes), -1)
+        changed = np.zeros(self._SIMPLE[-1] + 1, np.uint64)
+        changed[codes] = np.array(results, f"S{_MOST_BYTES}").view("<u8")
         lengths = np.full(len(changed), -1, np.int8)
         lengths[codes] = np.where(sizes <= _MOST_BYTES, sizes, -1)
         return changed, lengths

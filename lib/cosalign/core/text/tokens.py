@@ -24,6 +24,7 @@ from cosalign.core.runtime.arrays import (
 )
 from cosalign.core.runtime.hashing import BASIS, absorb, finish, fnv, hash_range, hash_strings, number_distinct
 from cosalign.core.runtime.jit import bare_kernel, kernel
+from cosalign.core.runtime.simd import choose
 from cosalign.core.text.characters import IDEOGRAPH, MARK, SIGN, SPACE, UNSPACED, WORD, class_runs, decode, expand_runs
 from cosalign.core.text.folding import fold
 
@@ -31,6 +32,7 @@ TOKENIZER_VERSION = 1
 
 # Bit 8 * a + b: whether a character of class b, after a token of class a, starts anew.
 _BOUNDARIES = np.uint64(sum(1 << 8 * a + b for a in range(6) for b in range(6) if b != MARK and not a == b == WORD))
+_TOKEN_ENDS = _BOUNDARIES & ~np.uint64(0xFF << 8 * SPACE)
 
 
 @bare_kernel
@@ -49,6 +51,21 @@ def _scan(data: Array, bounds: Array, classes: Array, by_bytes: Array, out: tupl
         previous = before_previous = run_end = np.int64(-1)
         i = bounds[row]
         while i <= stop:
+            # The same step as below, for characters of one or two bytes, which are never unspaced.
+            if current < IDEOGRAPH:
+                while i + 1 < stop and data[np.uint64(i)] < 0xE0:
+                    byte = np.uint64(data[np.uint64(i)])
+                    kind = np.int64(by_bytes[byte << np.uint64(6) | np.uint64(data[np.uint64(i + 1)] & 0x3F)])
+                    pair = np.uint64(8 * current + kind)
+                    is_boundary = _BOUNDARIES >> pair & one == one
+                    hashes[count] = state
+                    starts[count] = start
+                    stops[count] = i
+                    count += _TOKEN_ENDS >> pair & one
+                    state = absorb(choose(is_boundary, BASIS, state), byte)
+                    start = choose(is_boundary, i, start)
+                    current = choose(kind == MARK, current, kind)
+                    i += 1
             byte = np.uint64(32)
             kind = np.int64(SPACE)
             if i < stop:
@@ -79,9 +96,9 @@ def _scan(data: Array, bounds: Array, classes: Array, by_bytes: Array, out: tupl
             starts[count] = start
             stops[count] = i
             count += np.uint64(boundary & np.int64(current != SPACE))
-            state = absorb(state ^ ((state ^ BASIS) & np.uint64(-boundary)), byte)
-            start = start + ((i - start) & -boundary)
-            current = current + ((kind - current) & -boundary)
+            state = absorb(choose(boundary == 1, BASIS, state), byte)
+            start = choose(boundary == 1, i, start)
+            current = choose(boundary == 1, kind, current)
             i += 1
             # The rest of a long character changes nothing but the hash.
             if byte >= 0xE0 and i + 1 < stop and data[np.uint64(i)] >> 6 == data[np.uint64(i + 1)] >> 6 == 2:

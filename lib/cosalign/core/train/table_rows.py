@@ -28,7 +28,7 @@ def _idf(keys: Array, vocabularies: Sequence[Vocabulary], classes: Array) -> Arr
     index = SortedKeys(keys)
     weights = np.ones(len(keys))
     for vocabulary in vocabularies:
-        word_keys, offsets, _ = features(fold(vocabulary.words), classes)
+        word_keys, _, offsets, _ = features(fold(vocabulary.words), classes)
         positions = index.find(word_keys)
         repeated = np.repeat(vocabulary.counts, np.diff(offsets))
         counts = np.bincount(positions[positions >= 0], repeated[positions >= 0], len(keys))
@@ -41,17 +41,22 @@ def _most_rows(width: int) -> int:
     return TABLE_BYTES // (2 * width + 8)
 
 
+def _sorted(keys: Array, prefixes: Array, chosen: Array) -> tuple[Array, Array]:
+    chosen = chosen[np.argsort(keys[chosen])]
+    return keys[chosen], prefixes[chosen]
+
+
 def spelling_table(vocabularies: Sequence[Vocabulary], classes: Array, width: int) -> LearnedTable:
     """Untrained: texts are alike as far as they share spellings, of which the common ones count for less."""
     words = Vocabulary.merge([vocabulary.folded() for vocabulary in vocabularies])
-    keys, offsets, optional = features(words.words, classes)
+    keys, prefixes, offsets, optional = features(words.words, classes)
     numbers, firsts = number_distinct(keys)
     counts = np.bincount(numbers, np.repeat(words.counts * ~optional, np.diff(offsets)))
     commonest = np.argsort(-counts, kind="stable")[: _most_rows(width) // 4]
-    stored = np.sort(keys[firsts[commonest[counts[commonest] >= MIN_COUNT]]])
+    stored, prefixes = _sorted(keys, prefixes, firsts[commonest[counts[commonest] >= MIN_COUNT]])
     rows = aligned(len(stored), width)
     initial_rows(stored, _idf(stored, vocabularies, classes), np.arange(len(stored)), rows)
-    return LearnedTable(stored, rows.astype(np.float16), classes)
+    return LearnedTable(stored, rows.astype(np.float16), classes, prefixes)
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,7 @@ class TableStart:
 class UntrainedTable:
     text: TrainingText
     keys: Array  # of the trainable rows, which come first
+    prefixes: Array  # of those keys
     rows: Floats
 
     def with_fixed_texts(self, texts: NumberedTexts, table: Table) -> UntrainedTable:
@@ -95,7 +101,7 @@ class UntrainedTable:
             np.append(text.word_scales, np.ones(len(vectors), np.float32)),
             text.trainable,
         )
-        return UntrainedTable(joined, self.keys, rows)
+        return UntrainedTable(joined, self.keys, self.prefixes, rows)
 
 
 def _word_totals(texts: NumberedTexts, by_text: Array) -> Array:
@@ -110,14 +116,14 @@ def untrained_table(texts: NumberedTexts, sightings: Array, repeats: Array, star
     """For each text, `sightings` is how often it counts as seen, and `repeats` how often an epoch trains on it."""
     classes = start.tokenizer.classes
     words = len(texts.words)
-    keys, offsets, optional = features(texts.words, classes)
+    keys, prefixes, offsets, optional = features(texts.words, classes)
     owners = np.repeat(np.arange(words, dtype=np.int32), np.diff(offsets))
     numbers, firsts = number_distinct(keys)
     counts = np.bincount(numbers, _word_totals(texts, sightings)[owners])
     # When rows run out, a feature ranks by how much of its words it is: a Chinese word has only one.
     worth = np.bincount(numbers, (_word_totals(texts, repeats) / np.diff(offsets))[owners]) * (counts >= MIN_COUNT)
     best = np.argsort(-worth, kind="stable")[: _most_rows(start.width)]
-    stored = np.sort(keys[firsts[best[worth[best] > 0]]])
+    stored, prefixes = _sorted(keys, prefixes, firsts[best[worth[best] > 0]])
     rows = SortedKeys(stored).find(keys)
 
     # A word's other features never change, so one fixed row holds their sum.
@@ -138,4 +144,4 @@ def untrained_table(texts: NumberedTexts, sightings: Array, repeats: Array, star
         ids = np.delete(ids, gone)
         sentence_offsets = sentence_offsets - np.searchsorted(gone, sentence_offsets)
     text = TrainingText(sentence_offsets, ids, word_offsets, rows[rows >= 0], scales, len(stored))
-    return UntrainedTable(text, stored, table)
+    return UntrainedTable(text, stored, prefixes, table)

@@ -220,4 +220,4 @@ def train(
             break
     rows = table.rows[: len(table.keys)].astype(np.float16)
     set_aside = list(map(_set_aside, screens, is_trainable))
-    return TrainedTable(LearnedTable(table.keys, rows, start.tokenizer.classes), epoch, set_aside)
+    return TrainedTable(LearnedTable(table.keys, rows, start.tokenizer.classes, table.prefixes), epoch, set_aside)

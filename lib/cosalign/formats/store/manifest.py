@@ -16,9 +16,9 @@ STAGING = "_staging"
 FORMAT_VERSIONS = {
     "table": 1,
     "base": 1,
-    "model": 2,
-    "codes": 2,
-    "tagger": 2,
+    "model": 3,
+    "codes": 3,
+    "tagger": 3,
     "tagged": 1,
     "corpus": 2,
     "encoded": 2,

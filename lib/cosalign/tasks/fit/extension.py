@@ -76,7 +76,7 @@ class _NewLanguage:
             fixed=words.table(partners[0]),
         )
         vocabularies = [self.sample.vocabularies[self.lang].head(MAX_WORDS // 2)]
-        start = TableStart(words.tokenizer, words.width, vocabularies, words.table(self.lang))
+        start = TableStart(words.tokenizer, words.width, vocabularies, words.feature_table(self.lang))
         with thread_pool(self.settings.threads) as pool:
             trained = train(pairs, start, words.spec.pooling, schedule_of(self.settings), pool)
         self.sample = self.sample.screened(trained.set_aside)

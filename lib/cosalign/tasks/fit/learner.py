@@ -91,7 +91,7 @@ class Learner:
             if isinstance(source, BaseWords):
                 base = with_languages(source.for_spec(spec), vocabularies)
             elif isinstance(source, LearnedWords) and len({id(source.table(lang)) for lang in spec.langs}) == 1:
-                table = source.table(spec.pivot)
+                table = source.feature_table(spec.pivot)
             else:
                 raise InputError("--learn cannot go on from given vectors, nor from a language that --extend added")
         table = table or spelling_table(common, tokenizer.classes, settings.learned_width())
