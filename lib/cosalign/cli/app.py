@@ -82,9 +82,24 @@ def _terminate(*_: Any) -> NoReturn:
 
 
 def _collect_garbage_seldom() -> None:
-    """A full collection walks all of numba's and pandas's objects, and so does Python's exit."""
+    """A full collection walks all of numba's objects, and so does Python's exit."""
     gc.set_threshold(2000, 10, 1000)
     atexit.register(gc.freeze)
+
+
+class _NoPandas:
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def _spare_arrow_pandas() -> None:
+    """Arrow would import pandas, a tenth of a small job's time, to look for its types. No command gives it any."""
+    import pyarrow
+
+    sys.meta_path.insert(0, _NoPandas())
+    pyarrow.array([0], from_pandas=True)
+    del sys.meta_path[0]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -96,7 +111,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     name = next((name for name in COMMANDS if name.split() == words[: len(name.split())]), None)
     try:
         if name is not None:
-            _run(parse(name, COMMANDS[name], words[len(name.split()) :]))
+            command = parse(name, COMMANDS[name], words[len(name.split()) :])
+            if argv is None:
+                _spare_arrow_pandas()
+            _run(command)
         elif words == ["--version"]:
             print(f"cosalign {__version__}")
         elif not words or words[-1] in ("-h", "--help"):

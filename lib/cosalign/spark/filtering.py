@@ -35,9 +35,8 @@ from cosalign.spark.columns import FrameTexts, for_workers, numbered, with_colum
 from cosalign.spark.fitting import FrameCorpus
 from cosalign.spark.runner import known_failures
 from cosalign.spark.shipping import kept
-from cosalign.tasks.filter.columns import BAD_NEIGHBOURS, DUPLICATE, EXPLANATION, LOW_SCORE
+from cosalign.tasks.filter.columns import BAD_NEIGHBOURS, DUPLICATE, EXPLANATION, LOW_SCORE, STOCK_PHRASES
 from cosalign.tasks.filter.exclusion import Exclusion
-from cosalign.tasks.filter.explanations import STOCK_PHRASES
 from cosalign.tasks.filter.histogram import ScoreHistogram, choose_threshold, level_bounds
 from cosalign.tasks.filter.neighbours import REACH, WORDING, scores_in_context
 from cosalign.tasks.filter.pair_filter import PairFilter, added_columns

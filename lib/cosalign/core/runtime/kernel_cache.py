@@ -122,6 +122,11 @@ class _Locator(caching._CacheLocator):  # type: ignore[misc]
 class _Implementation(caching.CompileResultCacheImpl):  # type: ignore[misc]
     _locator_classes = (_Locator,)
 
+    def reduce(self, compiled: Any) -> Any:
+        """Without the callees' empty environments: loading one imports its module, and numba's import SciPy."""
+        *parts, environments = super().reduce(compiled)
+        return (*parts, tuple(environment for environment in environments if environment.consts))
+
 
 @cache
 def _announce_compiling() -> None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -75,8 +75,22 @@ def stray_odds(counts: Array, expected: Array) -> Array:
     return np.asarray(np.clip(np.log((counts + 0.5) / (expected + 0.5)), -_MOST, _MOST))
 
 
+def _initials(words: Strings) -> tuple[list[str], Array]:
+    """The distinct ones, and each word's. Arrow takes longer to compile a pattern of Unicode's classes."""
+    initials = one_chunk(pc.utf8_slice_codeunits(words, 0, 1)).dictionary_encode()
+    return initials.dictionary.to_pylist(), initials.indices.to_numpy()
+
+
+def _starts_with(words: Strings, *tests: Callable[[str], bool]) -> list[Array]:
+    initials, numbers = _initials(words)
+    return [np.array(list(map(test, initials)), np.bool_)[numbers] for test in tests]
+
+
 def are_words(tokens: Strings) -> Array:
-    return np.asarray(holds(tokens, r"^\pL") & ~holds(tokens, UNSPACED_RUN))
+    is_word, may_be_run = _starts_with(tokens, str.isalpha, lambda letter: letter.isalpha() and letter >= "ก")
+    if may_be_run.any():  # Thai is the first of the unspaced scripts
+        is_word[may_be_run] = ~holds(tokens.filter(may_be_run), UNSPACED_RUN)
+    return is_word
 
 
 @cache
@@ -88,8 +102,8 @@ def _script(letter: str) -> str:
 
 def _scripts(words: Strings) -> tuple[list[str], Array]:
     """Some scripts, and which of them each word starts in."""
-    initials = one_chunk(pc.utf8_slice_codeunits(words, 0, 1)).dictionary_encode()
-    return list(map(_script, initials.dictionary.to_pylist())), initials.indices.to_numpy()
+    initials, numbers = _initials(words)
+    return list(map(_script, initials)), numbers
 
 
 class LanguageWords:
@@ -159,7 +173,8 @@ class _WordFacts(Table):
         other_ranks = self._other.ranks(folded)
         is_new = self._own.is_new(ranks)
         # A new word with a capital is most likely a name.
-        weights = np.where(is_new & holds(words, r"^\p{Lu}"), 0.3, 1) * are_words(words)
+        is_capital, has_case = _starts_with(words, str.isupper, lambda letter: letter.isupper() or letter.islower())
+        weights = np.where(is_new & is_capital, 0.3, 1) * are_words(words)
         like_other = np.clip(self._other.log_shares(other_ranks) - self._own.log_shares(ranks), -_MOST, _MOST)
         facts = np.zeros((len(words), _COLUMNS), np.float32)
         facts[:, _WORDS] = weights
@@ -169,7 +184,7 @@ class _WordFacts(Table):
             self._other.is_new(other_ranks), np.minimum(like_other, 0), like_other
         )
         facts[:, _OTHER_SCRIPT] = weights * self._own.is_in_other_script(folded)
-        is_initial = holds(words, r"^[\p{Lu}\p{Ll}]$") & (ranks >= _COMMON)
+        is_initial = has_case & (pc.utf8_length(words).to_numpy() == 1) & (ranks >= _COMMON)
         facts[:, _TELLING] = weights * ~is_new * ~is_initial
         if self._strays:
             expected = self._own.counts(ranks) * self._strays.total / self._own.total

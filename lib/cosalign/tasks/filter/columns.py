@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import pyarrow as pa
 
 DUPLICATE = "duplicate"
@@ -20,3 +22,15 @@ EARLIER = pa.field("cosalign earlier", pa.string())  # KEPT, PASSED, a reason th
 REPEATS = pa.field("cosalign repeats", pa.bool_())  # it was a duplicate, and stays one
 KEPT = "kept"
 PASSED = "passed"  # the rules, and is to be cut again
+
+Spans = Sequence[tuple[int, int]]  # each a (start, stop) in characters
+
+# What is said of a rejected row, where nothing more is known.
+STOCK_PHRASES = {
+    DUPLICATE: "repeats another row",
+    EXCLUDED: "has a sentence of a test set",
+    LOW_SCORE: "scores under the threshold",
+    BAD_NEIGHBOURS: "stands in a run of wrong rows",
+    REVIEWER: "was rejected in the review",
+    "empty": "has an empty side",
+}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,19 +10,8 @@ from cosalign.core.text.pairs import Langs, Pairs
 from cosalign.model.explanation import explain
 from cosalign.model.folded import FoldedModel
 from cosalign.model.word_differences import marked_spans
-from cosalign.tasks.filter.columns import BAD_NEIGHBOURS, DUPLICATE, EXCLUDED, LOW_SCORE, REVIEWER
+from cosalign.tasks.filter.columns import Spans
 
-Spans = Sequence[tuple[int, int]]  # each a (start, stop) in characters
-
-# What is said of a rejected row, where nothing more is known.
-STOCK_PHRASES = {
-    DUPLICATE: "repeats another row",
-    EXCLUDED: "has a sentence of a test set",
-    LOW_SCORE: "scores under the threshold",
-    BAD_NEIGHBOURS: "stands in a run of wrong rows",
-    REVIEWER: "was rejected in the review",
-    "empty": "has an empty side",
-}
 _MOST_QUOTED = 6  # passages of a side
 _LONGEST_QUOTED = 60  # characters of a passage
 _UNEVEN = 1.6  # times the usual ratio of lengths; one clean sentence in a hundred is further off

@@ -19,8 +19,15 @@ from cosalign.engine.parts import SpilledPart
 from cosalign.engine.stage import load_arrays
 from cosalign.formats.corpus.records import REASON, Batch, TextColumn
 from cosalign.formats.store.storage import Location
-from cosalign.tasks.filter.columns import BAD_NEIGHBOURS, DUPLICATE, EXPLANATION, LOW_SCORE, OTHER_REASON, REVIEWER
-from cosalign.tasks.filter.explanations import STOCK_PHRASES
+from cosalign.tasks.filter.columns import (
+    BAD_NEIGHBOURS,
+    DUPLICATE,
+    EXPLANATION,
+    LOW_SCORE,
+    OTHER_REASON,
+    REVIEWER,
+    STOCK_PHRASES,
+)
 
 _RULINGS = (None, LOW_SCORE, BAD_NEIGHBOURS, REVIEWER)
 

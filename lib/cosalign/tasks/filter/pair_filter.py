@@ -22,7 +22,6 @@ from cosalign.formats.corpus.records import Batch, conform
 from cosalign.model.folded import FoldedModel
 from cosalign.tasks.filter.columns import EARLIER, EXCLUDED, EXPLANATION, KEPT, MATCHED, PASSED, REPEATS
 from cosalign.tasks.filter.exclusion import Exclusion
-from cosalign.tasks.filter.explanations import findings
 from cosalign.tasks.filter.neighbours import WORDING, are_calls, wording_of
 from cosalign.tasks.filter.rule import LanguageFacts, PairTexts, Rule
 from cosalign.tasks.filter.rules import CopyRule, chosen_rules
@@ -101,6 +100,8 @@ class PairFilter:
 
     def explanations(self, pairs: Pairs, langs: Langs, reasons: Array, is_scored: Array) -> Array:
         """What is wrong with each pair, by the rule that it broke or else by the model; None if nothing is known."""
+        from cosalign.tasks.filter.explanations import findings  # which brings all of `diff` and `align`
+
         phrases = np.full(len(pairs), None, object)
         if self.model and is_scored.any():
             phrases[is_scored] = findings(self.model, pairs.where(is_scored), langs)

@@ -30,8 +30,8 @@ from cosalign.tasks.filter.columns import (
     PASSED,
     REPEATS,
     REVIEWER,
+    STOCK_PHRASES,
 )
-from cosalign.tasks.filter.explanations import STOCK_PHRASES
 from cosalign.tasks.filter.rules import RULES
 from cosalign.tasks.filter.settings import FilterSettings
 

@@ -19,7 +19,7 @@ from cosalign.formats.corpus.splits import Split
 from cosalign.formats.store.guard import Guard
 from cosalign.formats.store.output import check_file, write_file
 from cosalign.formats.store.storage import Location
-from cosalign.tasks.filter.explanations import Spans
+from cosalign.tasks.filter.columns import Spans
 from cosalign.tasks.filter.review import Doubtful, Ruling, place_key
 from cosalign.tasks.filter.shown import ShownPair
 

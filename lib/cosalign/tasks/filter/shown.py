@@ -12,9 +12,7 @@ import pyarrow as pa
 from cosalign.core.text.pairs import Langs, Pairs
 from cosalign.formats import languages
 from cosalign.formats.corpus.records import LINE, REASON, TextColumn
-from cosalign.model.word_differences import marked_spans
-from cosalign.tasks.filter.columns import CUTS, EXPLANATION, MATCHED, REVIEWER
-from cosalign.tasks.filter.explanations import STOCK_PHRASES, Spans
+from cosalign.tasks.filter.columns import CUTS, EXPLANATION, MATCHED, REVIEWER, STOCK_PHRASES, Spans
 from cosalign.tasks.filter.pair_filter import PairFilter
 
 _NAMES_A_ROW = re.compile(r"(?i)(.*[ _-])?(id|tuid|msgctxt|context|key|resname)")
@@ -62,6 +60,8 @@ def shown_pairs(rows: pa.Table, texts: Sequence[TextColumn], score_column: str) 
 
 
 def _annotated(shown: Sequence[ShownPair], langs: Langs, pair_filter: PairFilter) -> list[ShownPair]:
+    from cosalign.model.word_differences import marked_spans  # which brings all of `diff` and `align`
+
     pairs = Pairs.of([(pair.left, pair.right) for pair in shown])
     reasons = np.array([pair.reason for pair in shown], object)
     is_by_score = np.array([pair.reason in (None, REVIEWER, *CUTS) for pair in shown])
