@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cosalign.core.embed.pooling import basis, scale_to_unit
-from cosalign.core.runtime.arrays import Array, Floats, aligned
+from cosalign.core.runtime.arrays import Array, Floats, aligned, spans
 from cosalign.core.runtime.jit import kernel
 from cosalign.core.runtime.simd import prefetch, weighted_sum
 from cosalign.core.runtime.threads import ThreadPool
@@ -221,10 +221,16 @@ class Trainer:
     def embed(self, sentences: Array) -> Floats:
         return self._forward(sentences)[0].copy()
 
-    def step(self, left: Array, right: Array) -> Floats:
-        """Train on the pairs `left[i]`, `right[i]`. Returns the sentences' vectors, valid until the next call."""
+    def step(self, left: Array, right: Array, blocks: int = 1) -> Floats:
+        """Train on the pairs `left[i]`, `right[i]`. Returns the sentences' vectors, valid until the next call.
+
+        A pair's negatives are the others of its block, so more `blocks` make the dense products smaller.
+        """
         units, factors, pooling, words = self._forward(np.concatenate([left, right]))
-        gradients = self._gradients(units, factors, left, right)
+        gradients = self._buffer("gradients", *units.shape)
+        sides = [array.reshape(2, len(left), *array.shape[1:]) for array in (units, factors, gradients)]
+        for block in spans(len(left), math.ceil(len(left) / blocks)):
+            self._write_gradients(left[block], right[block], *(array[:, block] for array in sides))
         rows = _renumber(words[1], self._seen)
         to_words, to_rows = self._pool.map(
             lambda job: _transpose(*job[0], job[1]), [(pooling, len(words[0]) - 1), (words, len(rows))]
@@ -237,13 +243,11 @@ class Trainer:
         )
         return units
 
-    def _gradients(self, units: Floats, factors: Floats, left: Array, right: Array) -> Floats:
-        """The summed loss's gradient by each pooled vector, times the temperature."""
+    def _write_gradients(self, left: Array, right: Array, units: Floats, factors: Floats, gradients: Floats) -> None:
+        """The summed loss's gradient by each pooled vector, times the temperature. The arrays have both sides."""
         size = len(left)
-        x = units[:size]
-        y = units[size:]
+        x, y = units
         exps = self._buffer("logits", size, size)
-        gradients = self._buffer("gradients", *units.shape)
         row_sums = np.empty(size, np.float32)
 
         def exponentiate(lo: int, hi: int) -> Array:
@@ -259,12 +263,11 @@ class Trainer:
 
         def to_left(lo: int, hi: int) -> None:
             _softmax_gradient(exps[lo:hi], lo, by_row, by_column)
-            _through_unit(np.matmul(exps[lo:hi], y, out=gradients[lo:hi]), x[lo:hi], factors[lo:hi])
+            _through_unit(np.matmul(exps[lo:hi], y, out=gradients[0, lo:hi]), x[lo:hi], factors[0, lo:hi])
 
         def to_right(lo: int, hi: int) -> None:
-            out = np.matmul(exps[:, lo:hi].T, x, out=gradients[size + lo : size + hi])
-            _through_unit(out, y[lo:hi], factors[size + lo : size + hi])
+            out = np.matmul(exps[:, lo:hi].T, x, out=gradients[1, lo:hi])
+            _through_unit(out, y[lo:hi], factors[1, lo:hi])
 
         self._pool.split(to_left, size)
         self._pool.split(to_right, size)
-        return gradients

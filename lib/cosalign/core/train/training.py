@@ -78,8 +78,8 @@ class _Batcher:
             batches += np.array_split(order, max(1, round(len(order) / BATCH)))
         return batches
 
-    def train(self, trainer: Trainer, batch: Array, pool: ThreadPool) -> None:
-        vectors = trainer.step(self.pairs[batch, 0], self.pairs[batch, 1])[len(batch) :]
+    def place(self, batch: Array, vectors: Floats, pool: ThreadPool) -> None:
+        """For the next epoch, by the vectors of the batch's right sides."""
         near = nearest(vectors[:, : self._landmarks.shape[1]], self._landmarks, 2, pool).ids
         self._cells[batch] = near[:, 0] * _LANDMARKS + near[:, 1]
 
@@ -106,6 +106,7 @@ class Schedule:
     seed: int = 0
     epochs: int | None = None  # without it, training ends when the held-out loss stops falling
     rate: float = RATE
+    blocks: int = 1  # of a batch, within which pairs are each other's negatives
     screens: bool = False  # whether pairs that seem wrong are set aside
     watch: Callable[[str, int], AbstractContextManager[Callable[[int], None]]] = lambda *_: nullcontext(lambda _: None)
 
@@ -148,12 +149,14 @@ class _Epochs:
     pool: ThreadPool
     rng: np.random.Generator
 
-    def run(self, label: str, trainer: Trainer, batchers: Sequence[_Batcher]) -> int:
+    def run(self, label: str, trainer: Trainer, batchers: Sequence[_Batcher], is_last: bool = False) -> int:
         """One pass. Returns the number of steps."""
         batches = [(batcher, batch) for batcher in batchers for batch in batcher.epoch(trainer, self.rng)]
         with self.schedule.watch(label, sum(len(batch) for _, batch in batches)) as advance:
             for batcher, batch in (batches[number] for number in self.rng.permutation(len(batches))):
-                batcher.train(trainer, batch, self.pool)
+                vectors = trainer.step(batcher.pairs[batch, 0], batcher.pairs[batch, 1], self.schedule.blocks)
+                if not is_last:
+                    batcher.place(batch, vectors[len(batch) :], self.pool)
                 advance(len(batch))
         return len(batches)
 
@@ -212,7 +215,7 @@ def train(
             screen.admit(trainer)
             if epoch == min(_PATIENT_EPOCHS, schedule.epochs or _PATIENT_EPOCHS):
                 screen.give_up_if_weak()
-        steps = epochs.run(f"epoch {epoch}", trainer, batchers)
+        steps = epochs.run(f"epoch {epoch}", trainer, batchers, is_last=epoch == schedule.epochs)
         losses.append(float(np.mean([_held_out_loss(trainer, group) for group in checks] or 0)))
         # A small corpus holds out few pairs, whose loss is too noisy to stop on early.
         warmed_up = epoch >= _SMALL_CORPUS_EPOCHS or (epoch > 3 and checks and epoch * steps >= _FEWEST_STEPS)

@@ -25,6 +25,7 @@ from cosalign.tasks.fit.self_learning import learn_in_rounds, model_of, pair_cou
 
 FEWEST_TO_TRAIN = 200
 _STEPS = (60, 170)  # of a rough first round, whose verdicts clean the second's pairs
+_ROUGH_PAIRS = 61_000  # which give each fold those steps in two epochs
 _LIKELY = 0.2  # a score at which a pair is worth training on
 _CHECKED_PAIRS = 500
 
@@ -89,6 +90,7 @@ def learn_from_corpus(pair_sets: PairSets, facts: LanguageFacts, settings: Filte
         _check_retrieval(model, pair_sets)
         return {langs: keyed.where(model.score(keyed.pairs, langs) >= _LIKELY) for langs, keyed in pair_sets.items()}
 
-    model = learn_in_rounds(learner, pair_sets, likely_pairs, _STEPS, job).model
+    rough = {langs: keyed.head(_ROUGH_PAIRS) for langs, keyed in pair_sets.items()}
+    model = learn_in_rounds(learner, rough, likely_pairs, _STEPS, job).model
     _check_retrieval(model, pair_sets)
     return model

@@ -27,6 +27,9 @@ log = logging.getLogger(__name__)
 FOLDS = 2
 _WORTHWHILE_GAIN = 1.04  # in pairs found, over the round before
 _MEASURED_PAIRS = 2000
+# With so many pairs in a fold, a quarter of the negatives cleaned a damaged training corpus as well, and sooner.
+_MANY_PAIRS = 25_000
+_BLOCKS = 4
 
 
 def pair_count(pair_sets: PairSets) -> int:
@@ -65,13 +68,13 @@ def _train_fold(learner: Learner, pair_sets: PairSets, steps: int, fold: int) ->
     pairs = {langs: keyed.where(~is_left_out[langs]) for langs, keyed in pair_sets.items()}
     left_out = {langs: keyed.where(is_left_out[langs]).head(_MEASURED_PAIRS) for langs, keyed in pair_sets.items()}
     sample = TrainingSample(pairs, left_out, learner.vocabularies)
-    schedule = Schedule(learner.settings.seed, learner.settings.epochs or _epochs(pair_count(pairs), steps))
+    epochs = learner.settings.epochs or _epochs(pair_count(pairs), steps)
+    schedule = Schedule(learner.settings.seed, epochs, blocks=_BLOCKS if pair_count(pairs) > _MANY_PAIRS else 1)
     return model_of(learner.trained(sample, schedule=schedule).encoder, learner, sample)
 
 
 def _train_folds(learner: Learner, pair_sets: PairSets, steps: int) -> list[FittedModel]:
     """Side by side, each for about so many steps."""
-    log.info(f"learning from {pair_count(pair_sets):,} pairs")
     threads = learner.settings.threads or default_threads()
     share = max(1, threads // FOLDS)
 
@@ -95,6 +98,7 @@ def learn_in_rounds(
     """Train on the pairs, and again on what `find` is then sure of, until that stops paying or `steps` run out."""
     for number, round_steps in enumerate(steps, 1):
         pair_sets = {langs: keyed.head(learner.settings.sample) for langs, keyed in pair_sets.items()}
+        log.info(f"round {number}: learning from {pair_count(pair_sets):,} pairs")
         stage = job.stage(f"learning, round {number}")
         learned = SelfLearned(
             FoldedModel(fitted_once(stage, partial(_train_folds, learner, pair_sets, round_steps))), pair_sets
