@@ -66,6 +66,31 @@ def test_the_bar_rises_in_a_mostly_wrong_crawl_and_falls_in_a_sound_memory(tmp_p
     assert rejected_of(tmp_path / "out").get(20 + 2) == reason
 
 
+@pytest.mark.parametrize(
+    ("of_unit", "of_side", "is_crawl"),
+    [
+        ("x-client", "x-note", False),
+        ("x-score", "x-note", False),
+        ("x-document", "x-note", False),
+        ("x-fr_document", "x-note", True),
+        ("x-margin", "x-note", True),
+        ("score-bicleaner-ai", "x-note", True),
+        ("type", "source-document", True),
+    ],
+)
+def test_a_crawl_that_comes_as_tmx_is_judged_as_a_crawl(tmp_path, model, of_unit, of_side, is_crawl):
+    units = []
+    for fr, en in [(f"&lt;b&gt;{ROWS[0][0]}&lt;/b&gt;", ROWS[0][1]), *ROWS[1:5]]:
+        sides = [
+            f'<tuv xml:lang="{lang}"><prop type="{of_side}">1</prop><seg>{text}</seg></tuv>'
+            for lang, text in zip(LANGS, (fr, en), strict=True)
+        ]
+        units.append(f'<tu><prop type="{of_unit}">1</prop>{"".join(sides)}</tu>')
+    (path := tmp_path / "a.tmx").write_text(f'<tmx version="1.4"><header/><body>{"".join(units)}</body></tmx>')
+    run("filter", path, "--model", model, "--out", tmp_path / "out")
+    assert rejected_of(tmp_path / "out").get(1) == (None if is_crawl else "tags")
+
+
 @pytest.mark.parametrize("arrangement", ["shuffled", "sorted", "with stray wrong pairs"])
 def test_otherwise_each_row_is_judged_alone(model, arrangement):
     rows = {

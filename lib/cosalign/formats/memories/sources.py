@@ -28,6 +28,7 @@ _READERS = {"tmx": read_tmx, "xliff": read_xliff, "po": read_po, "wmt": read_wmt
 _FORM_BY_ROOT = {"tmx": "tmx", "xliff": "xliff", "dataset": "wmt"}
 UNIT_FORMS = tuple(_READERS)
 _MOST_PROPERTY_COLUMNS = 50
+_ALIGNERS_SCORES = ("margin", "score_aligner", "score_bicleaner")
 
 _TagSets = Sequence[tuple[str, ...]]  # the distinct lists of tags that units have
 
@@ -43,9 +44,15 @@ def read_units(source: Source) -> Iterator[Batch]:
     return (unit_batch(source, units) for units in _READERS[source.form](source.streams[0]))
 
 
+def _is_crawled(source: Source) -> bool:
+    """By the properties that `align`, `mine` and Bitextor, which made ParaCrawl, give to a unit."""
+    documents = {f"{text.name}_{name}" for text in source.texts for name in ("document", "source_document")}
+    return any(name in documents or name.startswith(_ALIGNERS_SCORES) for name in source.schema.names)
+
+
 def are_translators_files(sources: Iterable[Source]) -> bool:
-    """In these, a tag or an address on one side only is a fault. In a crawl it is not."""
-    return all(source.form in ("tmx", "xliff", "po") for source in sources)
+    """In these, a tag on one side only is a fault and a middling score is none. In a crawl it is the reverse."""
+    return all(source.form in ("tmx", "xliff", "po") and not _is_crawled(source) for source in sources)
 
 
 def _tags(tag_sets: _TagSets) -> list[str]:
