@@ -19,7 +19,7 @@ from cosalign.core.text.tokens import NumberedTexts, Tokenizer
 from cosalign.core.text.vocabulary import Vocabulary
 from cosalign.core.train.contrastive import TrainingText
 
-TABLE_BYTES = 136_000_000
+TABLE_BYTES = 136_000_000  # as float16; it is stored in half of that
 MIN_COUNT = 3  # a rarer feature does better with its fixed vector than with a trained one
 
 

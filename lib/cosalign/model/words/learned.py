@@ -20,7 +20,8 @@ class LearnedWords(UnmappedWords):
 
     @classmethod
     def of(cls, spec: ModelSpec, tokenizer: Tokenizer, table: LearnedTable) -> LearnedWords:
-        if table.prefixes is None:  # it goes on from a model of format 1 or 2
+        # One that goes on from a model of format 1 or 2 has no prefixes, and one of a few words may have no rows.
+        if table.prefixes is None or not len(table.keys):
             return cls(spec, tokenizer, Stored({}, table_blobs("table", table)))
         summed = SummedTable.of(table, table.prefixes)
         arrays = {"keys": summed.keys, "rows": summed.rows, "scales": summed.scales, "prefixes": summed.prefixes}
