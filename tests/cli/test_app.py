@@ -3,10 +3,13 @@ import pty
 import subprocess
 import sys
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from cosalign.cli.commands import COMMANDS
 from cosalign.cli.parsing import parse
+from cosalign.engine.runner import LocalRunner
 from support import ROOT, call, fails, parallel, write_tsv
 
 
@@ -30,6 +33,32 @@ def test_heavy_libraries_load_only_when_needed(model, unseen):
     assert "numpy" not in python(program, "--help", check=True).stdout.split()
     loaded = set(python(program, "evaluate", unseen, "--model", model, check=True).stdout.split())
     assert "numpy" in loaded and not loaded & {"pyspark", "torch", "transformers", "matplotlib", "spams", "sklearn"}
+
+
+def test_filter_starts_without_pandas_or_scipys_algebra(tmp_path, model, unseen):
+    program = "import sys; from cosalign.cli import main; assert main() == 0; print(*sys.modules)"
+    for _ in range(2):  # the first may have kernels to compile
+        done = python(program, "filter", unseen, "--model", model, "--out", tmp_path / "out", "--overwrite", check=True)
+    assert not set(done.stdout.split()) & {"pandas", "scipy.linalg", "cosalign.model.word_differences"}
+
+
+def test_nanoseconds_are_written_though_they_need_pandas(tmp_path):
+    took = pa.array([[1001]], pa.list_(pa.duration("ns")))
+    pq.write_table(pa.table({"fr": ["oui"], "en": ["yes"], "took": took}), tmp_path / "a.parquet")
+    program = "from cosalign.cli import main; assert main() == 0"
+    python(program, "ingest", tmp_path / "a.parquet", "--out", tmp_path / "a.jsonl", check=True)
+    assert "00:00:00.000001001" in (tmp_path / "a.jsonl").read_text()
+
+
+def test_threads_bounds_the_judging_too(tmp_path, model, unseen, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")
+    cores = []
+    run_tasks = LocalRunner.map
+    monkeypatch.setattr(LocalRunner, "map", lambda self, *task: cores.append(self.cores) or run_tasks(self, *task))
+    assert (
+        call("filter", unseen, "--model", model, "--out", tmp_path / "out", "--master", "none", "--threads", 1)[0] == 0
+    )
+    assert set(cores) == {1}
 
 
 def test_a_missing_extra_is_named(tmp_path, corpus, model, monkeypatch):

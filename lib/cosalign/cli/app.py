@@ -52,6 +52,8 @@ class _Messages(logging.Handler):
 
 
 def _run(command: Command) -> None:
+    from cosalign.core.runtime.threads import thread_share
+
     general = command.general
     piped = command.writes_to_pipe
     if piped and general.json:
@@ -63,7 +65,11 @@ def _run(command: Command) -> None:
     logger.setLevel(logging.WARNING if general.quiet or silent else logging.INFO)
     logger.addHandler(messages)
     try:
-        with session_for_yarn(general.verbose), escaping_rows() if piped else nullcontext():
+        with (
+            session_for_yarn(general.verbose),
+            thread_share(command.threads),
+            escaping_rows() if piped else nullcontext(),
+        ):
             report = command.run()
     finally:
         logger.removeHandler(messages)
@@ -87,21 +93,6 @@ def _collect_garbage_seldom() -> None:
     atexit.register(gc.freeze)
 
 
-class _NoPandas:
-    def find_spec(self, name: str, *_: object, **__: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)
-
-
-def _spare_arrow_pandas() -> None:
-    """Arrow would import pandas, a tenth of a small job's time, to look for its types. No command gives it any."""
-    import pyarrow
-
-    sys.meta_path.insert(0, _NoPandas())
-    pyarrow.array([0], from_pandas=True)
-    del sys.meta_path[0]
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if argv is None:
@@ -113,7 +104,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         if name is not None:
             command = parse(name, COMMANDS[name], words[len(name.split()) :])
             if argv is None:
-                _spare_arrow_pandas()
+                from cosalign.core.runtime.without_pandas import hide_pandas_from_arrow
+
+                hide_pandas_from_arrow()
             _run(command)
         elif words == ["--version"]:
             print(f"cosalign {__version__}")

@@ -121,6 +121,10 @@ class Command(Settings, ABC):
     def writes_to_pipe(self) -> bool:
         return False
 
+    @property
+    def threads(self) -> int | None:
+        return next((value for one, value in self.values() if one.flag == "--threads"), None)
+
     def guard(self, destination: Destination | None = None) -> Guard:
         """It knows all that the command writes, and what its options read."""
         from cosalign.formats.store.guard import Guard

@@ -39,9 +39,9 @@ def default_threads() -> int:
 
 
 @contextmanager
-def thread_share(threads: int) -> Iterator[None]:
-    """For one of several tasks that run side by side in this process."""
-    token = _share.set(threads)
+def thread_share(threads: int | None) -> Iterator[None]:
+    """For one of several tasks that run side by side in this process, or for a whole command."""
+    token = _share.set(threads or _share.get())
     try:
         yield
     finally:

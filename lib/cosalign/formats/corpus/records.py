@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cosalign.core.runtime.arrays import Array, Strings, as_mask, one_chunk
+from cosalign.core.runtime.without_pandas import load_pandas_for
 from cosalign.core.text.pairs import Pairs
 from cosalign.errors import InputError
 from cosalign.formats.text.streams import Stream
@@ -61,6 +62,9 @@ class Source:
     skip: int = 0  # lines above the data
     dialect: Dialect = field(default_factory=Dialect)
     partitions: Mapping[str, str | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        load_pandas_for(self.schema)
 
     def __str__(self) -> str:
         return self.streams[0].label
