@@ -9,8 +9,9 @@ from cosalign.formats.vectors.table import load_table
 from support import DATA, needs_data
 
 
-def objective(vectors, atoms, codes, penalty):
-    return ((vectors - codes.astype(float) @ atoms) ** 2).sum() / 2 + penalty * codes.astype(float).sum()
+def objectives(vectors, atoms, codes, penalty):
+    dense = codes.toarray().astype(float)
+    return ((vectors - dense @ atoms) ** 2).sum(axis=1) / 2 + penalty * dense.sum(axis=1)
 
 
 @given(st.integers(0, 10**6), st.integers(1, 40), st.integers(1, 120), st.sampled_from([0.001, 0.05, 0.3, 2.0]))
@@ -40,7 +41,9 @@ def test_reaches_the_objective_of_spams_on_real_tables(path):
     for penalty in (0.1, 0.3, 0.5):
         ours = sparse_code(some, atoms, penalty)
         theirs = SpamsCoder(atoms).code(some, penalty, threads=1)
-        assert objective(some, atoms, ours, penalty) == pytest.approx(objective(some, atoms, theirs, penalty), rel=1e-5)
+        excess = objectives(some, atoms, ours, penalty) - objectives(some, atoms, theirs, penalty)
+        # On some processors SPAMS stops short of the optimum for a word or two.
+        assert excess.max() < 1e-5 and np.mean(excess > -1e-5) > 0.98
 
 
 def test_bad_arguments():
