@@ -135,20 +135,18 @@ def _joins(data: Array, at: int, stop: int, classes: Array, splits_ideographs: b
     return bool(classes[code] >= IDEOGRAPH and not (splits_ideographs and code >= _FIRST_IDEOGRAPH))
 
 
-@kernel
+@bare_kernel
 def _unspaced_pieces(
     tokens: tuple[Array, Array, Array, Array, Array],
     classes: Array,
     splits_ideographs: bool,
     index: tuple[Array, Array],
-) -> tuple[Array, Array, Array]:
-    """The bytes, bounds and hashes of as many tokens. Each piece of an unspaced run takes the place of a token that
-    ends where it does, and the run's other tokens become empty."""
+    room: Array,
+) -> None:
+    """Each piece of an unspaced run takes the place of a token that ends where it does, and the run's other tokens
+    become empty. A marked piece is spelled in the free bytes after the last token."""
     data, hashes, starts, stops, offsets = tokens
-    spelled = np.empty((stops - starts).sum() + len(starts), np.uint8)
-    bounds = np.zeros(len(starts) + 1, np.int64)
-    new_hashes = hashes.copy()
-    room = np.empty((_LONGEST, 2), np.uint64)
+    free = stops[len(stops) - 1]
     for text in range(len(offsets) - 1):
         last = offsets[text + 1]
         done = piece_end = run_end = np.int64(-1)
@@ -156,9 +154,9 @@ def _unspaced_pieces(
         for token in range(offsets[text], last):
             first = starts[token]
             stop = stops[token]
-            at = bounds[token]
-            is_run = token + 1 < last and stops[token + 1] == stop
-            if not is_run and _joins(data, first, stop, classes, splits_ideographs):
+            if token + 1 < last and stops[token + 1] == stop:
+                first = stop
+            elif _joins(data, first, stop, classes, splits_ideographs):
                 if first >= piece_end:
                     marker = _CONTINUING if first == run_end else _STARTING
                     done = piece_end = first
@@ -172,14 +170,16 @@ def _unspaced_pieces(
                 run_end = stop
                 first = done if stop >= piece_end else stop
                 if marker and first < stop:
-                    spelled[at] = marker
-                    at += 1
-            elif is_run:
-                first = stop
-            spelled[at : at + stop - first] = data[first:stop]
-            bounds[token + 1] = at + stop - first
-            new_hashes[token] = hash_range(spelled, bounds[token], bounds[token + 1])
-    return spelled, bounds, new_hashes
+                    data[free] = marker
+                    for i in range(stop - first):
+                        data[free + 1 + i] = data[first + i]
+                    first, stop = free, free + 1 + stop - first
+                    free = stop
+            else:
+                continue
+            starts[token] = first
+            stops[token] = stop
+            hashes[token] = hash_range(data, first, stop)
 
 
 @bare_kernel
@@ -253,9 +253,14 @@ class Pieces:
             return tokens
         if not _any_unspaced(tokens.data, tokens.starts, tokens.stops, self.classes):
             return tokens
-        given = tokens.data, tokens.hashes, tokens.starts, tokens.stops, tokens.offsets
-        data, bounds, hashes = _unspaced_pieces(given, self.classes, self.splits_ideographs, self._index.arrays)
-        return Tokens(frozen(data), hashes, bounds[:-1], bounds[1:], tokens.offsets)
+        first = tokens.starts[0]
+        spelled = tokens.data[first : tokens.stops[-1]]
+        data = np.empty(2 * len(spelled) + len(tokens.starts), np.uint8)
+        data[: len(spelled)] = spelled
+        pieces = tokens.hashes.copy(), tokens.starts - first, tokens.stops - first, tokens.offsets
+        room = np.empty((_LONGEST, 2), np.uint64)
+        _unspaced_pieces((data, *pieces), self.classes, self.splits_ideographs, self._index.arrays, room)
+        return Tokens(frozen(data), *pieces)
 
     def _counts(self, words: Strings, counts: Array) -> Array:
         pieces, offsets = self.split(words)
