@@ -130,20 +130,18 @@ def _first_classes(data: Array, starts: Array, stops: Array, classes: Array) -> 
     return out
 
 
-@kernel
-def _letter_hashes(data: Array, bounds: Array, classes: Array) -> Array:
-    out = np.empty(len(bounds) - 1, np.uint64)
+@bare_kernel
+def _letter_hashes(data: Array, bounds: Array, classes: Array, out: Array) -> None:
     for row in range(len(out)):
         state = BASIS
         i = bounds[row]
         stop = bounds[row + 1]
         while i < stop:
             code, size = decode(data, i, stop)
-            if classes[code] != SPACE and classes[code] != SIGN:
-                state = absorb(state, code)
+            kind = classes[np.uint64(code)]
+            state = choose((kind == SPACE) | (kind == SIGN), state, absorb(state, code))
             i += size
         out[row] = hash_range(data, bounds[row], stop) if state == BASIS else finish(state)
-    return out
 
 
 @dataclass(frozen=True)
@@ -240,4 +238,6 @@ class Tokenizer:
 
     def keys(self, texts: Strings) -> Array:
         """A hash of each text that ignores case, spaces and punctuation: equal keys are the same sentence."""
-        return _letter_hashes(*string_buffers(pc.utf8_lower(texts)), self.classes)
+        keys = np.empty(len(texts), np.uint64)
+        _letter_hashes(*string_buffers(pc.utf8_lower(texts)), self.classes, keys)
+        return keys
