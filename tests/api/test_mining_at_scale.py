@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 
 from cosalign import Model
+from cosalign.core.search.neighbours import Neighbours
 from cosalign.engine.job import scratch_job
 from cosalign.engine.runner import LocalRunner
+from cosalign.engine.stage import save_arrays
 from cosalign.tasks.mine import blocks, candidates, mining, search
 from cosalign.tasks.mine.candidates import EDGE, EdgeFile, choose_one_to_one
 from support import parallel
@@ -29,6 +31,26 @@ def test_the_choice_in_rounds_equals_one_greedy_pass(seed, monkeypatch):
         chosen = choose_one_to_one([EdgeFile.save(job.staging, part) for part in np.array_split(edges, 3)], job)
         assert len(chosen) > 1
         assert sorted(edge for file in chosen for edge in file.load().tolist()) == sorted(expected)
+
+
+@pytest.mark.parametrize(("found_by_target", "is_decoy"), [((0, 0.9), False), ((1, 0.4), False), ((1, 0.95), True)])
+def test_a_mutually_nearest_pair_is_no_decoy_even_if_one_direction_missed_it(found_by_target, is_decoy):
+    def neighbourhood(job, nearest, cosine):
+        neighbours = Neighbours(np.float32([[cosine, 0.3]]), np.array([[nearest, -1]]))
+        file = save_arrays(job.staging, neighbours.mean(), neighbours.scores, neighbours.ids)
+        return [search.Neighbourhood(blocks.Block(file, file, count=1), file)]
+
+    with scratch_job() as job:
+        sources = neighbourhood(job, 0, 0.9)
+        targets = neighbourhood(job, *found_by_target)
+        decoys = candidates.best_candidates(sources, targets, "source", 0, job.stage("margins"), decoys=True)
+        assert sum(map(len, decoys)) == is_decoy
+
+
+def test_the_check_of_recall_keeps_the_numbers_of_many_cells():
+    centres = np.tile(np.float32([1, 0]), (40_000, 1))
+    centres[-1] = -1, 0
+    assert mining._many_nearest_cells(centres[-1:], centres, 1).tolist() == [[39_999]]
 
 
 @pytest.fixture

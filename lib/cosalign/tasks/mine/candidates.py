@@ -105,10 +105,13 @@ def best_candidates(
         for number, edges, means, is_nearest in values:
             edges = edges.copy()
             other_rows = edges[other_role] - others[block].block.first
+            cosines = edges["margin"].copy()
             edges["margin"] /= np.maximum((means + other_means[other_rows]) / 2, 1e-6)
             is_candidate = edges["margin"] >= least_margin
             if theirs:
-                is_candidate &= ~is_nearest | (theirs.ids[other_rows, 0] != edges[role])
+                # An approximate search may have missed the query, which is then nearer than all that it found.
+                is_theirs = (theirs.ids[other_rows, 0] == edges[role]) | (cosines > theirs.scores[other_rows, 0])
+                is_candidate &= ~(is_nearest & is_theirs)
             yield number, edges[is_candidate]
 
     def choose(number: int, values: Iterator[Array]) -> Messages:

@@ -27,6 +27,7 @@ from cosalign.tasks.mine.blocks import (
     Block,
     MineSide,
     SentenceBlocks,
+    cell_type,
     cluster_centres,
     duplicate_keys,
     encode_side,
@@ -109,7 +110,7 @@ class _Search:
 
 def _many_nearest_cells(vectors: Array, centres: Floats, count: int) -> Array:
     """By sorting, since `nearest` is slow for so many."""
-    cells = np.empty((len(vectors), count), np.int16)
+    cells = np.empty((len(vectors), count), cell_type(len(centres)))
     for span in spans(len(vectors), 512):
         cells[span] = np.argsort(vectors[span].astype(np.float32) @ -centres.T)[:, :count]
     return cells
