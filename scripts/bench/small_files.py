@@ -36,7 +36,8 @@ def filter_rows(pairs: list[tuple[str, str]], files: int, model: Path, master: s
             (folder / "many" / name).write_bytes(content)
         flags = ("--model", model, "--out", folder / "out", "--overwrite", "--master", master)
         runs = [[measured("filter", folder / name, *flags) for name in ("one.tsv", "many")] for _ in range(REPEATS)]
-    assert len({run.report["rows_kept"] for both in runs for run in both}) == 1
+    # The kept rows differ a little, since a row's neighbours count only within its file.
+    assert {run.report["rows_in"] for both in runs for run in both} == {len(pairs)}
     one, many = (min(run.seconds for run in repeats) for repeats in zip(*runs, strict=True))
     return [f"{len(pairs):,}", master, f"{one:.1f}", f"{many:.1f}", f"{many / one:.2f}"]
 
