@@ -12,7 +12,6 @@ from cosalign.core.align.beads import Beads
 from cosalign.core.runtime.arrays import Array, Floats, join_strings, offsets_of, owners_of
 from cosalign.core.search.neighbours import nearest
 from cosalign.core.text.breaks import Break
-from cosalign.core.text.pairs import characters
 from cosalign.model.sentence_aligner import SentenceAligner, Sentences, SentencesPair
 
 SURE_SCORE = 0.8
@@ -62,7 +61,7 @@ class Matches:
 
     def sizes(self, pair: SentencesPair) -> Array:
         """In characters, of each bead's longer side."""
-        return np.asarray(np.maximum(*(self.sums(side, characters(one.texts)) for side, one in enumerate(pair))))
+        return np.asarray(np.maximum(*(self.sums(side, one.lengths) for side, one in enumerate(pair))))
 
     def is_supported(self, pair: SentencesPair) -> Array:
         return np.asarray(self.word_gains > _SUPPORT * self.sizes(pair))

@@ -59,11 +59,16 @@ class Sentences:
     def __len__(self) -> int:
         return len(self.texts)
 
+    @cached_property
+    def lengths(self) -> Array:
+        """In characters."""
+        return characters(self.texts)
+
     @property
     def fold_texts(self) -> Strings:
         """What decides each sentence's fold."""
         if self.breaks is not None and are_mostly_in_doubt(self.breaks):
-            return stretch_names(characters(self.texts))
+            return stretch_names(self.lengths)
         return self.texts
 
     def take(self, rows: Array) -> Sentences:

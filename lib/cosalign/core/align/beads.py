@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -87,7 +88,7 @@ class DocumentSide:
     breaks: Array  # the `Break` after each sentence
     times: Array | None = None  # (sentences, 2), of subtitles
 
-    @property
+    @cached_property
     def is_in_pieces(self) -> bool:
         return are_mostly_in_doubt(self.breaks)
 

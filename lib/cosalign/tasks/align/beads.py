@@ -13,7 +13,7 @@ import pyarrow as pa
 from cosalign.core.runtime.arrays import Array, spans
 from cosalign.core.text.breaks import are_mostly_in_doubt
 from cosalign.core.text.detector import language_shares
-from cosalign.core.text.pairs import Langs, characters
+from cosalign.core.text.pairs import Langs
 from cosalign.engine import progress
 from cosalign.engine.stage import load_table_file
 from cosalign.formats.documents.document import DOCUMENTS, Document
@@ -99,7 +99,7 @@ def _are_translations(matches: Matches, sides: Sequence[_Read]) -> bool:
     """
     is_supported = matches.is_supported((sides[0].sentences, sides[1].sentences)) & ~matches.is_moved
     is_sure = is_supported & (matches.scores > SURE_SCORE)
-    weights = [characters(one.sentences.texts) / one.copies for one in sides]
+    weights = [one.sentences.lengths / one.copies for one in sides]
     supported, sure = (
         max(matches.sums(side, own)[mask].sum() / own.sum() for side, own in enumerate(weights))
         for mask in (is_supported, is_sure)
@@ -109,9 +109,14 @@ def _are_translations(matches: Matches, sides: Sequence[_Read]) -> bool:
 
 
 def _bead_fault(texts: Sequence[str], langs: Langs, is_page: bool) -> str | None:
-    left, right = (_WORD.findall(text.lower()) for text in texts)
-    if not (left or right) or not all(map(_SAYS_SOMETHING.search, texts)):
+    if not any(map(_WORD.search, texts)) or not all(map(_SAYS_SOMETHING.search, texts)):
         return "no_words"
+    left = _WORD.findall(texts[0].lower())
+    right_text = texts[1].lower()
+    # Looking for words in the other text is quicker than splitting it, and clears nearly every bead.
+    if sum(map(right_text.__contains__, set(left))) <= _COPIED_SHARE * len(set(left)):
+        return None
+    right = _WORD.findall(right_text)
     if left == right:
         return "untranslated" if is_page or len(left) > _LONGEST_NAME else None
     if len(set(left) & set(right)) > max(_LONGEST_NAME, _COPIED_SHARE * max(len(set(left)), len(set(right)))):
