@@ -1,4 +1,7 @@
-"""Where a paragraph's sentences end, or may end, in any script."""
+"""Where a paragraph's sentences end, or may end, in any script.
+
+The frequent matches keep the GIL (`concurrent=False`), since handing it to another thread takes longer than they do.
+"""
 
 from __future__ import annotations
 
@@ -53,7 +56,7 @@ def _is_abbreviation(word: str, code: str) -> bool:
 def _after_full_stop(word: str, is_first: bool, following: regex.Match[str], code: str) -> Break | None:
     """`is_first`: whether the word starts its sentence."""
     letter, is_initial = following[1], bool(following[2])
-    if _ORDINAL.fullmatch(word):
+    if _ORDINAL.fullmatch(word, concurrent=False):
         return None if is_first else Break.UNLIKELY if letter.isdigit() else Break.DOUBTFUL
     if word[-1:].isdigit() or not word:
         return Break.UNLIKELY if letter.isdigit() and is_initial else Break.SENTENCE
@@ -78,8 +81,8 @@ def _after_full_stop(word: str, is_first: bool, following: regex.Match[str], cod
 def _after_stop(match: regex.Match[str], start: int, has_capitals: bool, code: str) -> Break | None:
     """`start` is that of the sentence."""
     text, stop, closers = match.string, match["stop"], match["closers"]
-    following = _WORD_AFTER.match(text, match.end())
-    before = _WORD_BEFORE.match(text, max(start, match.start() - 40), match.start())
+    following = _WORD_AFTER.match(text, match.end(), concurrent=False)
+    before = _WORD_BEFORE.match(text, max(start, match.start() - 40), match.start(), concurrent=False)
     assert following and before
     word, letter = before[0], following[1]
     if not match["space"]:
@@ -87,7 +90,7 @@ def _after_stop(match: regex.Match[str], start: int, has_capitals: bool, code: s
             return Break.DOUBTFUL if stop[-1] in "!?" and "\u3040" <= text[match.end()] <= "\u9fff" else None
         if (stop == "．" and word[-1:].isdigit() and letter.isdigit()) or (closers and "ぁ" <= letter <= "ゖ"):
             return None
-    if has_capitals and _SMALL_LETTER.match(letter):
+    if has_capitals and _SMALL_LETTER.match(letter, concurrent=False):
         is_plain_word = len(word) > 3 and word.isalpha() and not _is_abbreviation(word, code)
         return Break.UNLIKELY if is_plain_word and not closers and len(stop) == 1 else None
     if stop == "." and not closers:
@@ -100,7 +103,7 @@ def _after_stop(match: regex.Match[str], start: int, has_capitals: bool, code: s
 def _marked_breaks(text: str, code: str) -> Iterator[_Place]:
     has_capitals = not text.islower()
     start = 0
-    for match in _STOP.finditer(text):
+    for match in _STOP.finditer(text, concurrent=False):
         if match.start() > start and (kind := _after_stop(match, start, has_capitals, code)) is not None:
             stop, start = match.span("space")
             # With no space to tell, a straight quotation mark closes if one is open.
@@ -128,7 +131,7 @@ def _forced_breaks(text: str, start: int, stop: int) -> Iterator[_Place]:
 def sentence_breaks(text: str, code: str) -> Iterator[_Place]:
     """In order. The text has no space at either end."""
     places = list(_marked_breaks(text, code))
-    if not text.isascii() and _HAS_THAI.search(text):
+    if not text.isascii() and _HAS_THAI.search(text, concurrent=False):
         places = sorted({place[0]: place for place in (*_thai_breaks(text), *places)}.values())
     start = 0
     for place in places:
