@@ -36,7 +36,9 @@ def filter_rows(pairs: list[tuple[str, str]], files: int, model: Path, master: s
             (folder / "many" / name).write_bytes(content)
         flags = ("--model", model, "--out", folder / "out", "--overwrite", "--master", master)
         runs = [[measured("filter", folder / name, *flags) for name in ("one.tsv", "many")] for _ in range(REPEATS)]
-    # The kept rows differ a little, since a row's neighbours count only within its file.
+        # A row's neighbours count only within its file, so the kept rows agree only where a threshold silences them.
+        by_score = [measured("filter", folder / name, *flags, "--threshold", 0.5) for name in ("one.tsv", "many")]
+    assert len({run.report["rows_kept"] for run in by_score}) == 1
     assert {run.report["rows_in"] for both in runs for run in both} == {len(pairs)}
     one, many = (min(run.seconds for run in repeats) for repeats in zip(*runs, strict=True))
     return [f"{len(pairs):,}", master, f"{one:.1f}", f"{many:.1f}", f"{many / one:.2f}"]
