@@ -112,14 +112,16 @@ def _bead_fault(texts: Sequence[str], langs: Langs, is_page: bool) -> str | None
     if not any(map(_WORD.search, texts)) or not all(map(_SAYS_SOMETHING.search, texts)):
         return "no_words"
     left = _WORD.findall(texts[0].lower())
+    left_words = set(left)
     right_text = texts[1].lower()
     # Looking for words in the other text is quicker than splitting it, and clears nearly every bead.
-    if sum(map(right_text.__contains__, set(left))) <= _COPIED_SHARE * len(set(left)):
+    if sum(word in right_text for word in left_words) <= _COPIED_SHARE * len(left_words):
         return None
     right = _WORD.findall(right_text)
     if left == right:
         return "untranslated" if is_page or len(left) > _LONGEST_NAME else None
-    if len(set(left) & set(right)) > max(_LONGEST_NAME, _COPIED_SHARE * max(len(set(left)), len(set(right)))):
+    right_words = set(right)
+    if len(left_words & right_words) > max(_LONGEST_NAME, _COPIED_SHARE * max(len(left_words), len(right_words))):
         first, second = (max(shares, key=shares.__getitem__, default=None) for shares in map(language_shares, texts))
         if first and first == second and family_of(langs[0]) != family_of(langs[1]):
             return "untranslated"

@@ -103,15 +103,17 @@ def best_candidates(
         theirs = others[block].load() if decoys else None
         other_means = _means_without_nearest(theirs) if theirs else others[block].means()
         for number, edges, means, is_nearest in values:
+            cosines = edges["margin"]
             edges = edges.copy()
             other_rows = edges[other_role] - others[block].block.first
-            cosines = edges["margin"].copy()
-            edges["margin"] /= np.maximum((means + other_means[other_rows]) / 2, 1e-6)
+            edges["margin"] = cosines / np.maximum((means + other_means[other_rows]) / 2, 1e-6)
             is_candidate = edges["margin"] >= least_margin
             if theirs:
+                was_found_first = theirs.ids[other_rows, 0] == edges[role]
                 # An approximate search may have missed the query, which is then nearer than all that it found.
-                is_theirs = (theirs.ids[other_rows, 0] == edges[role]) | (cosines > theirs.scores[other_rows, 0])
-                is_candidate &= ~(is_nearest & is_theirs)
+                was_missed = cosines > theirs.scores[other_rows, 0]
+                is_mutual = is_nearest & (was_found_first | was_missed)
+                is_candidate &= ~is_mutual
             yield number, edges[is_candidate]
 
     def choose(number: int, values: Iterator[Array]) -> Messages:
